@@ -1,0 +1,67 @@
+"""Compiles shaders/*.comp to SPIR-V in vkcopy/spirv, rebuilding only what changed."""
+
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tqdm import tqdm
+
+SOURCES = Path(__file__).parent / "shaders"
+OUTPUT = Path(__file__).parent / "vkcopy" / "spirv"
+COMPILER = "glslangValidator"
+
+# Capabilities and float controls cannot be specialized, so each shader is built both ways.
+VARIANTS = {"portable": [], "half": ["-DHARDWARE_HALF"]}
+
+
+def inputs_of(source: Path) -> set[Path]:
+    """The file and all that it includes. The compiler reports includes that are missing."""
+    found = {source}
+    pending = [source]
+    while pending:
+        names = re.findall(r'^\s*#include "(.+)"', pending.pop().read_text(), re.MULTILINE)
+        included = {source.parent / name for name in names} - found
+        found |= included
+        pending += filter(Path.exists, included)
+    return found
+
+
+def is_current(target: Path, source: Path) -> bool:
+    return target.exists() and all(
+        path.exists() and path.stat().st_mtime_ns <= target.stat().st_mtime_ns
+        for path in {*inputs_of(source), Path(__file__)}
+    )
+
+
+def compile_shader(source: Path, flags: list[str], target: Path) -> str:
+    """Returns the compiler's errors, which name the file and line."""
+    target.unlink(missing_ok=True)
+    command = [COMPILER, "--quiet", "--target-env", "vulkan1.2", *flags, "-o", str(target)]
+    result = subprocess.run([*command, str(source)], capture_output=True, text=True)
+    return f"{source.name}:\n{result.stdout}{result.stderr}" if result.returncode else ""
+
+
+def build(output: Path) -> None:
+    jobs = [
+        (source, flags, target)
+        for source in sorted(SOURCES.glob("*.comp"))
+        for variant, flags in VARIANTS.items()
+        if not is_current(target := output / f"{source.stem}.{variant}.spv", source)
+    ]
+    if not jobs:
+        return
+    if not shutil.which(COMPILER):
+        sys.exit(f"{COMPILER} not found. On Debian or Ubuntu: apt install glslang-tools")
+    output.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(lambda job: compile_shader(*job), jobs)
+        errors = set(tqdm(results, total=len(jobs), desc="shaders", unit="module")) - {""}
+    if errors:
+        sys.exit("\n".join(sorted(errors)))
+
+
+if __name__ == "__main__":
+    build(OUTPUT)
