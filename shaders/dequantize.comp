@@ -1,0 +1,62 @@
+#version 460
+#extension GL_GOOGLE_include_directive : require
+
+// Neighbouring invocations write neighbouring 16 bytes. The axes pick a block.
+// args: zero.
+
+#include "common.glsl"
+#include "memory.glsl"
+#include "axes.glsl"
+#include "cast.glsl"
+#include "formats.glsl"
+#include "decode.glsl"
+
+const uint PACKS_PER_BLOCK = BLOCK_LENGTH / PACK;
+
+shared float levels[16];
+
+float level_of(Codes codes, uint e) {
+    uint code = bitfieldExtract(codes.bytes[e / 4], int(e % 4 * 8), 8);
+    if (HAS_LEVELS) return levels[code];
+    // The code becomes the low bits of 2^23, which is quicker than a conversion.
+    precise float level = uintBitsToFloat(0x4b000000u | code) - (8388608.0 + codes.zero);
+    return level;
+}
+
+uint value_of(Codes codes, uint e) {
+    float level = level_of(codes, e);
+    precise float value = codes.scale * level;
+    if (HAS_OFFSET) value += codes.offset;
+    if (FORMAT == MXFP4 && floatBitsToUint(codes.scale) < 0x800000u) {
+        // A subnormal scale: the product's bits count steps of the smallest float, up to 2^24.
+        uint steps = floatBitsToUint(codes.scale) * uint(abs(level));
+        if (steps > 1u << 24) steps = steps / 2 + (1u << 23);
+        return steps | (floatBitsToUint(level) & SIGN);
+    }
+    // A zero that the driver cannot see keeps it from fusing this rounding with a narrower one.
+    return floatBitsToUint(value) ^ (DST_TYPE == FLOAT16 ? pushed.args.x : 0);
+}
+
+void main() {
+    uint group = group_index();
+    uint first = gl_LocalInvocationID.x % PACKS_PER_BLOCK * PACK; // the same in all of its blocks
+    [[unroll]] for (uint k = 0; k < UNROLL; k++)
+        start_place(k, min(item_index(group, k) / PACKS_PER_BLOCK, pushed.count - 1));
+    locate(pushed, UNROLL, false, false);
+
+    Codes codes[MAX_UNROLL];
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) codes[k] = read_codes(advance(pushed.src, places[k].src), first);
+
+    if (HAS_LEVELS) {
+        uint code = gl_LocalInvocationID.x;
+        if (code < 16) levels[code] = float(FORMAT == MXFP4 ? MXFP4_LEVELS[code] : IQ4_LEVELS[code]);
+        barrier();
+    }
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uvec4 pack = uvec4(0);
+        [[unroll]] for (uint e = 0; e < PACK; e++)
+            set_element(pack, DST_SIZE, e, uvec4(narrow(DST_TYPE, value_of(codes[k], e), false)));
+        if (item_index(group, k) / PACKS_PER_BLOCK < pushed.count)
+            store(advance(pushed.dst, places[k].dst + int(first * DST_SIZE)), 16, pack);
+    }
+}

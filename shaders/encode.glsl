@@ -1,0 +1,157 @@
+// Encodes the 32 values in `values` into the words of `encoded`, with the reference's roundings.
+
+float values[32];
+uint encoded[9];
+
+// For each cell of width 8, the level at its low end, the next level, and the first's code.
+shared int iq4_cells[3 * 32];
+
+void prepare_encoder() {
+    uint cell = gl_LocalInvocationID.x;
+    if (FORMAT != IQ4_NL || cell >= 32) return;
+    ivec3 entry = ivec3(IQ4_LEVELS[0], IQ4_LEVELS[1], 0);
+    [[unroll]] for (int code = 1; code < 15; code++) {
+        if (IQ4_LEVELS[code - 1] + IQ4_LEVELS[code] <= 16 * (int(cell) - 16))
+            entry = ivec3(IQ4_LEVELS[code], IQ4_LEVELS[code + 1], code);
+    }
+    iq4_cells[cell] = floatBitsToInt(float(entry.x));
+    iq4_cells[32 + cell] = floatBitsToInt(float(entry.y));
+    iq4_cells[64 + cell] = entry.z;
+}
+
+void put_bits(uint bit, uint value) { encoded[bit / 32] |= value << bit % 32; }
+
+void put_code(uint i, uint code) {
+    if (FORMAT == Q8_0) put_bits(8 * (CODES_AT + i), code & 255);
+    else put_bits(8 * (CODES_AT + i % 16) + i / 16 * 4, code & 15);
+    if (HAS_FIFTH_BITS) put_bits(8 * (CODES_AT - 4) + i, code >> 4);
+}
+
+// Returns whether the value is finite as a float16.
+bool put_half(uint byte, float value) {
+    uint bits = narrow(FLOAT16, floatBitsToUint(value), false);
+    put_bits(8 * byte, bits);
+    return (bits & 0x7c00) != 0x7c00;
+}
+
+float inverse_or_zero(float scale) { return floatBitsToUint(scale) << 1 == 0 ? 0.0 : exact_divide(1.0, scale); }
+
+float first_largest() {
+    float largest = values[0];
+    [[unroll]] for (uint i = 1; i < 32; i++) largest = abs(values[i]) > abs(largest) ? values[i] : largest;
+    return largest;
+}
+
+bool encode_centred() {
+    const uint HALF = HAS_FIFTH_BITS ? 16 : 8;
+    precise float scale = first_largest() * (-1.0 / float(HALF));
+    float inverse = inverse_or_zero(scale);
+    [[unroll]] for (uint i = 0; i < 32; i++) {
+        precise float code = values[i] * inverse + (float(HALF) + 0.5);
+        put_code(i, min(uint(code), 2 * HALF - 1));
+    }
+    return put_half(0, scale);
+}
+
+bool encode_with_minimum() {
+    const uint TOP = HAS_FIFTH_BITS ? 31 : 15;
+    float low = values[0], high = values[0];
+    [[unroll]] for (uint i = 1; i < 32; i++) {
+        low = min(low, values[i]);
+        high = max(high, values[i]);
+    }
+    float minimum = low;
+    // A GPU may flush subnormals, so a block this small is first scaled up by 2^64, exactly.
+    // Its true scale is still needed: if that is subnormal, it is rounded more coarsely.
+    bool tiny = max(abs(low), abs(high)) < uintBitsToFloat(67u << 23);
+    if (tiny) {
+        low = uintBitsToFloat(INFINITY);
+        high = -low;
+        [[unroll]] for (uint i = 0; i < 32; i++) {
+            uint bits = floatBitsToUint(values[i]);
+            uint subnormal = floatBitsToUint(float(bits & ~SIGN) * uintBitsToFloat(42u << 23)) | (bits & SIGN);
+            values[i] = uintBitsToFloat((bits & INFINITY) == 0 ? subnormal : bits + (64u << 23));
+            low = min(low, values[i]);
+            high = max(high, values[i]);
+        }
+    }
+    float enlarged = uintBitsToFloat((tiny ? 191u : 127u) << 23), reduced = uintBitsToFloat((tiny ? 63u : 127u) << 23);
+    precise float range = high - low;
+    float scale = exact_divide(range, float(TOP) * enlarged);
+    precise float inverse = inverse_or_zero(scale) * reduced;
+    if (isinf(inverse)) inverse = 0.0;
+    [[unroll]] for (uint i = 0; i < 32; i++) {
+        precise float code = (values[i] - low) * inverse + 0.5;
+        put_code(i, min(uint(code), TOP));
+    }
+    bool scale_fits = put_half(0, scale);
+    return put_half(2, minimum) && scale_fits;
+}
+
+bool encode_q8_0(float magnitude) {
+    float scale = exact_divide(magnitude, 127.0), inverse = inverse_or_zero(scale);
+    [[unroll]] for (uint i = 0; i < 32; i++) {
+        precise float scaled = values[i] * inverse;
+        // Adding the float just below a half, then truncating, rounds ties away from zero.
+        precise float code = scaled + uintBitsToFloat(0x3effffffu | (floatBitsToUint(scaled) & SIGN));
+        put_code(i, uint(int(code)));
+    }
+    return put_half(0, scale);
+}
+
+// floor(log2(x)) + 127 with the logarithm rounded to float32 first: the last few floats below a
+// power of two 2^k round up to k, and more of them the further apart floats lie just below k.
+int floor_of_rounded_log2(uint bits) {
+    int field = int(bits >> 23), k = field - 126;
+    int spacing = findMSB(k > 0 ? k - 1 : -k);
+    uint rounding_up = spacing < 0 ? 0 : 44u >> (6 - min(spacing, 6)); // 2^spacing * ln 2
+    return field + int(0x800000u - (bits & 0x7fffffu) <= rounding_up);
+}
+
+bool encode_mxfp4(float magnitude) {
+    int exponent = max(floor_of_rounded_log2(floatBitsToUint(magnitude)) - 2, 0);
+    put_bits(0, uint(exponent));
+    float to_half_steps = uintBitsToFloat(uint(min(256 - exponent, 254)) << 23);
+    // In half steps, a value must pass these to reach each next level. At the top exponent the
+    // two largest levels overflow.
+    uint boundaries = 1 << 1 | 1 << 3 | 1 << 5 | 1 << 7 | 1 << 10 | (exponent < 253 ? 1 << 14 | 1 << 20 : 0);
+    [[unroll]] for (uint i = 0; i < 32; i++) {
+        uint half_steps = min(uint(ceil(abs(values[i]) * to_half_steps)), 31);
+        uint code = uint(bitCount(boundaries & ~(~0u << half_steps)));
+        put_code(i, code != 0 && values[i] < 0.0 ? code | 8 : code);
+    }
+    return true;
+}
+
+bool encode_iq4_nl(float magnitude) {
+    float scale = exact_divide(first_largest(), float(IQ4_LEVELS[0])), inverse = inverse_or_zero(scale);
+    precise float numerator = 0.0, denominator = 0.0;
+    [[unroll]] for (uint i = 0; i < 32; i++) {
+        precise float scaled = values[i] * inverse;
+        // Rounding may pick the cell above, but no midpoint of two levels lies at a cell's edge.
+        uint cell = uint(scaled * 0.125 + 16.0) & 31;
+        float below = intBitsToFloat(iq4_cells[cell]), above = intBitsToFloat(iq4_cells[32 + cell]);
+        bool up = scaled >= 0.5 * (below + above);
+        put_code(i, uint(iq4_cells[64 + cell]) + uint(up));
+        float level = up ? above : below;
+        precise float weighted = values[i] * values[i] * level;
+        numerator += weighted * values[i];
+        denominator += weighted * level;
+    }
+    // Below this the sums may underflow, and either scale is the same zero in float16.
+    return put_half(0, magnitude < 1e-9 ? scale : exact_divide(numerator, denominator));
+}
+
+// Returns whether the values and the block's scales are all finite.
+bool encode_block() {
+    uint largest = 0;
+    [[unroll]] for (uint i = 0; i < 32; i++) largest = max(largest, floatBitsToUint(values[i]) << 1);
+    float magnitude = uintBitsToFloat(largest >> 1);
+    [[unroll]] for (uint word = 0; word < 9; word++) encoded[word] = 0;
+    bool fits = FORMAT == Q8_0   ? encode_q8_0(magnitude)
+              : FORMAT == MXFP4  ? encode_mxfp4(magnitude)
+              : FORMAT == IQ4_NL ? encode_iq4_nl(magnitude)
+              : HAS_MINIMUM      ? encode_with_minimum()
+                                 : encode_centred();
+    return fits && largest >> 1 < INFINITY;
+}

@@ -1,0 +1,85 @@
+// Loads and stores by device address. Nothing here is checked: the host proves the bounds.
+// A pack is up to 16 bytes of neighbouring elements, in the low end of a uvec4.
+
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes { uint8_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer Shorts { uint16_t at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Words { uint at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer Pairs { uvec2 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 16) buffer Quads { uvec4 at[]; };
+
+uvec2 add64(uvec2 a, uvec2 b) {
+    uint carry;
+    uint low = uaddCarry(a.x, b.x, carry);
+    return uvec2(low, a.y + b.y + carry);
+}
+
+uvec2 advance(uvec2 address, int bytes) { return add64(address, uvec2(bytes, bytes >> 31)); }
+
+uvec4 load(uvec2 address, uint size) {
+    if (size == 1) return uvec4(uint(Bytes(address).at[0]), 0, 0, 0);
+    if (size == 2) return uvec4(uint(Shorts(address).at[0]), 0, 0, 0);
+    if (size == 4) return uvec4(Words(address).at[0], 0, 0, 0);
+    if (size == 8) return uvec4(Pairs(address).at[0], 0, 0);
+    return Quads(address).at[0];
+}
+
+void store(uvec2 address, uint size, uvec4 value) {
+    if (size == 1) Bytes(address).at[0] = uint8_t(value.x);
+    else if (size == 2) Shorts(address).at[0] = uint16_t(value.x);
+    else if (size == 4) Words(address).at[0] = value.x;
+    else if (size == 8) Pairs(address).at[0] = value.xy;
+    else Quads(address).at[0] = value;
+}
+
+uvec4 get_element(uvec4 pack, uint size, uint e) {
+    if (size == 16) return pack;
+    if (size == 8) return uvec4(e == 0 ? pack.xy : pack.zw, 0, 0);
+    return uvec4(bitfieldExtract(pack[e * size / 4], int(e * size % 4 * 8), int(size * 8)), 0, 0, 0);
+}
+
+void set_element(inout uvec4 pack, uint size, uint e, uvec4 value) {
+    uint word = e * size / 4;
+    if (size == 16) pack = value;
+    else if (size == 8) pack = e == 0 ? uvec4(value.xy, pack.zw) : uvec4(pack.xy, value.xy);
+    else if (e * size % 4 == 0) pack[word] = value.x; // later elements overwrite its high bits
+    else pack[word] = bitfieldInsert(pack[word], value.x, int(e * size % 4 * 8), int(size * 8));
+}
+
+// The word that starts `bytes` (0 to 3) into `low` and goes on in `high`.
+uint funnel(uint low, uint high, uint bytes) {
+    return (low >> (8 * bytes)) | ((high << 1) << (31 - 8 * bytes));
+}
+
+// Stores the elements in [first, end) of a word that the range covers only in part.
+void store_edge_word(uvec2 address, uvec4 pack, int word, int first, int end) {
+    uint value = word < 2 ? (word == 0 ? pack.x : pack.y) : (word == 2 ? pack.z : pack.w);
+    uvec2 start = uvec2(address.x + 4 * word, address.y);
+    [[unroll]] for (int byte = 0; byte < 4; byte += int(DST_SIZE)) {
+        if (4 * word + byte >= first && 4 * word + byte < end)
+            store(uvec2(start.x + byte, start.y), DST_SIZE, uvec4(value >> (8 * byte)));
+    }
+}
+
+// Stores elements [first, end) of a pack at its aligned address, and no other byte.
+void store_pack(uvec2 address, uvec4 pack, int first, int end) {
+    const int BYTES = int(PACK * DST_SIZE);
+    if (PACK == 1 || (first <= 0 && end >= int(PACK))) {
+        store(address, BYTES, pack);
+        return;
+    }
+    first = max(first, 0) * int(DST_SIZE);
+    end = min(end, int(PACK)) * int(DST_SIZE);
+    [[unroll]] for (int word = 0; word < BYTES / 4; word++) {
+        if (4 * word >= first && 4 * word + 4 <= end)
+            store(uvec2(address.x + 4 * word, address.y), 4, uvec4(pack[word]));
+    }
+    if (DST_SIZE < 4) {
+        if ((first & 3) != 0) store_edge_word(address, pack, first >> 2, first, end);
+        if ((end & 3) != 0) store_edge_word(address, pack, end >> 2, first, end);
+    }
+}
+
+// Bits of the status word, which the host reads at its next wait.
+const uint BAD_INDEX = 1, NOT_FINITE = 2;
+
+void report(uvec2 status, uint fault) { atomicOr(Words(status).at[0], fault); }
