@@ -1,0 +1,1 @@
+"""The conformance check behind `python -m vkcopy check`. The test suite runs the same cases."""

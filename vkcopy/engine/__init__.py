@@ -1,0 +1,1 @@
+"""Runs checked operations on views: overlap, temporaries, and host memory."""

@@ -1,0 +1,117 @@
+"""Gather and scatter along one axis."""
+
+import numpy as np
+
+from vkcopy import layout as layouts
+from vkcopy.engine import general
+from vkcopy.engine.copies import contiguous_copy, copy_views, readable, snapshot
+from vkcopy.engine.operands import (
+    Operand,
+    along,
+    layout_of,
+    refuse_while_recording,
+    sliced,
+)
+from vkcopy.engine.transfer import apart_from
+from vkcopy.engine.views import View, constant, run
+from vkcopy.layout import dense, make_layout
+from vkcopy.planner.indices import hash_slots, max_indices, plan_row_offsets
+from vkcopy.planner.plan import ALIGNMENT
+from vkcopy.planner.runs import Mode, plan_indexed
+from vkcopy.runtime.context import Context
+
+WORD = np.dtype(np.uint32)
+
+
+def check_bounds(indices: np.ndarray, extent: int, axis: int) -> None:
+    for index in (int(indices.min()), int(indices.max())) if indices.size else ():
+        if not -extent <= index < extent:
+            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
+
+
+def gather(device: Context, dst: Operand, src: Operand, indices: Operand, axis: int) -> None:
+    """`indices` is 1-D, and `dst` has an element along `axis` for each."""
+    src = general.reachable(device, src)
+    if isinstance(src, np.ndarray):
+        _upload_rows(device, dst, src, indices, axis)
+    elif isinstance(dst, View) and dst.aligned:
+        _move_rows(Mode.GATHER, readable(src, dst), dst, indices, axis)
+    else:
+        result = View.allocate(device, layout_of(dst).compact)
+        if isinstance(indices, View):
+            general.copy(device, result, dst)  # a skipped row keeps its contents
+        gather(device, result, src, indices, axis)
+        general.copy(device, dst, result)
+
+
+def scatter(dst: View, src: Operand, indices: Operand, axis: int) -> None:
+    """`indices` is 1-D, and `src` has an element along `axis` for each."""
+    if dst.aligned:
+        _move_rows(
+            Mode.SCATTER, dst, readable(general.on_device(dst.device, src), dst), indices, axis
+        )
+    else:
+        result = snapshot(dst)
+        scatter(result, src, indices, axis)
+        copy_views(dst, result)
+
+
+def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int) -> None:
+    device = table.device
+    extent, stride = table.layout.shape[axis], table.layout.strides[axis]
+    if isinstance(indices, np.ndarray):
+        check_bounds(indices, extent, axis)
+    elif not extent and indices.layout.size:
+        raise IndexError(f"cannot index axis {axis} with size 0")
+    indices = general.on_device(device, indices)
+    written = rows if mode is Mode.GATHER else table
+    if not indices.layout.c_contiguous or not indices.aligned or indices.overlaps(written):
+        indices = contiguous_copy(indices)
+
+    step = max_indices(device.limits)
+    for start in range(0, indices.layout.size, step):
+        chosen = slice(start, start + step)
+        offsets = _row_offsets(indices.sliced(chosen), extent, stride, mode is Mode.SCATTER)
+        part = rows.sliced(along(axis, chosen))
+        if not part.layout.size:
+            continue
+        walked = make_layout(part.layout.shape, table.layout.strides, table.layout.dtype)
+        if mode is Mode.GATHER:
+            dst, src, pair = part, table, (part.layout, walked)
+        else:
+            dst, src, pair = table, part, (walked, part.layout)
+        launches = device.program(plan_indexed, *pair, dst.address % ALIGNMENT, axis, mode)
+        run(launches, dst, src, offsets)
+
+
+def _row_offsets(indices: View, extent: int, stride: int, last_wins: bool) -> View:
+    device, count = indices.device, indices.layout.size
+    words = 2 * count + (hash_slots(count) if last_wins else 0)
+    offsets = View.allocate(device, dense((words,), WORD))
+    if last_wins:
+        zeros = layouts.broadcast(dense((), WORD), (words,))
+        copy_views(offsets, constant(device, bytes(4), zeros))
+    launches = device.program(plan_row_offsets, indices.layout, extent, stride, last_wins)
+    run(launches, offsets, indices, offsets.address + 8 * count, device.status_address)
+    return offsets
+
+
+def _upload_rows(
+    device: Context, dst: Operand, src: np.ndarray, indices: Operand, axis: int
+) -> None:
+    """Only the chosen rows of a host array travel, so it may be far larger than the device."""
+    refuse_while_recording("a host array")
+    chosen = np.empty(layout_of(indices).shape, layout_of(indices).dtype)
+    if isinstance(indices, View):
+        general.copy(indices.device, chosen, indices)
+    else:
+        chosen[:] = indices
+    check_bounds(chosen, src.shape[axis], axis)
+    src = np.asarray(apart_from(dst, src))
+    row_bytes = src.nbytes // max(src.shape[axis], 1)
+    step = max(1, device.limits.buffer_bytes // max(row_bytes, 1))
+    for start in range(0, chosen.size, step):
+        # A row that fills the buffer alone is streamed from where it lies.
+        part = slice(start, start + step) if step > 1 else start
+        rows = sliced(src, along(axis, chosen[part] if step > 1 else int(chosen[part])))
+        general.copy(device, sliced(dst, along(axis, part)), rows)

@@ -1,0 +1,27 @@
+"""What a device allows, as far as plans and transfers depend on it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """The defaults are what Vulkan promises of every device."""
+
+    group_size: int = 128
+    group_count: int = 65535
+    shared_bytes: int = 16384
+    push_bytes: int = 128
+    allocations: int = 4096
+    allocation_bytes: int = 1 << 30
+    # Shaders hold offsets in signed 32 bits; the margin is for lanes past the end of a run.
+    span_bytes: int = (1 << 31) - (1 << 20)
+    # Traffic in one dispatch and one submit: a fraction of a second on a slow integrated GPU.
+    submit_bytes: int = 256 << 20
+    # Staging for one piece of a host transfer.
+    piece_bytes: int = 8 << 20
+    # A temporary through which host data passes on its way.
+    buffer_bytes: int = 64 << 20
+    # The host reads and writes the device's own memory at full speed.
+    unified_memory: bool = False
+    # Float controls promise that float16 conversions give IEEE's bits.
+    hardware_half: bool = False

@@ -1,0 +1,132 @@
+"""Chooses the box of elements that one group of shaders/tiled.comp copies.
+
+A tile takes the source's fastest axes until its reads are long enough, then the destination's
+until it is full. So at most two axes are cut short, however many it spans.
+"""
+
+from collections.abc import Sequence
+from math import gcd, prod
+
+from vkcopy.limits import Limits
+from vkcopy.planner import tuning
+from vkcopy.planner.axes import Axis, Box, common_alignment
+from vkcopy.planner.plan import Conversion, Dispatch, encode_axes, encode_parameters
+from vkcopy.planner.runs import element_traffic
+from vkcopy.planner.tile_layout import TileLayout, destination_run, source_order, source_run
+from vkcopy.planner.tile_tables import encode_tables
+
+LOOKUP_BYTES = 1024  # shared memory that shaders/convert.glsl may take
+
+
+def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
+    axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
+    starts = [address + offset for address, offset in zip(addresses, box.offsets)]
+    shared_words = (min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) - LOOKUP_BYTES) // 4
+    pack = min(conversion.widest_pack, tuning.TILE_MAX_PACK)
+    pack = pack if axes[0].dst == conversion.dst_size else 1
+    pipeline = conversion.pipeline("tiled", limits, pack, tuning.TILE_UNROLL, shared_words)
+
+    chooser = _Chooser(axes, conversion, starts)
+    budget = chooser.budget(min(tuning.TILE_BYTES, shared_words * 4 * 7 // 8))
+    while True:
+        tile = TileLayout(axes, chooser.best(budget), conversion, pack, starts)
+        chunks = tile.src_rows * tile.chunks_per_row
+        room = min(shared_words / tile.words, pipeline.group_size * pipeline.unroll / chunks)
+        if room >= 1:
+            break
+        budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.98))
+
+    cut = sorted(tile.cut_axes, key=lambda i: _tile_order(axes[i], tile.extents[i]))
+    outer = [axes[i].resized(-(-axes[i].extent // tile.extents[i]), tile.extents[i]) for i in cut]
+    ragged = [i for i in cut if axes[i].extent % tile.extents[i]]
+    count = prod(axis.extent for axis in outer)
+    args = [
+        tile.src_rows | tile.chunks_per_row << 16,
+        tile.dst_rows | tile.packs_per_row << 16,
+        _lanes_per_row(tile, pipeline.group_size) | tile.factor_count << 16,
+        axes[0].dst,
+    ]
+    parameters = encode_parameters(count, args, outer, [cut.index(i) for i in ragged])
+    table = encode_axes(outer) + encode_tables(tile, ragged)
+    traffic = box.size * element_traffic(axes, conversion)
+    return Dispatch(pipeline, count, box.offsets, parameters, table, traffic)
+
+
+def _tile_order(axis: Axis, extent: int) -> int:
+    return axis.dst * extent
+
+
+def _lanes_per_row(tile: TileLayout, group_size: int) -> int:
+    """The number of invocations to put on each destination row that leaves the fewest idle."""
+
+    def passes(lanes: int) -> int:
+        # A change of column costs about as much as a row.
+        return -(-tile.packs_per_row // lanes) * (1 + -(-tile.dst_rows // (group_size // lanes)))
+
+    options = (min(-(-tile.packs_per_row // parts), group_size) for parts in (1, 2, 3))
+    return min(options, key=passes)
+
+
+class _Chooser:
+    def __init__(self, axes: Sequence[Axis], conversion: Conversion, starts: Sequence[int]) -> None:
+        self.axes = axes
+        self.conversion = conversion
+        self.starts = starts
+        self.extents = [axis.extent for axis in axes]
+        self.dst_strides = [axis.dst for axis in axes]
+        self.src_strides = [abs(axis.src) for axis in axes]
+        self.src_order = source_order(axes)
+        self.src_run = source_run(axes, conversion.src_size)
+        self.dst_run = destination_run(axes)
+        first_step = self.src_strides[self.src_run[0]] if self.src_run else 0
+        self.src_step = max(first_step, conversion.src_size)
+
+    def budget(self, tile_bytes: int) -> int:
+        """The elements in a tile that reads `tile_bytes`, or moves twice that."""
+        return 2 * tile_bytes // (self.src_step + max(self.src_step, self.conversion.dst_size))
+
+    def best(self, budget: int) -> tuple[int, ...]:
+        targets = (min(budget, target // self.src_step) for target in tuning.TILE_RUN_TARGETS)
+        return min(dict.fromkeys(self._candidate(run, budget) for run in targets), key=self._cost)
+
+    def _candidate(self, src_run: int, budget: int) -> tuple[int, ...]:
+        tile = [1] * len(self.axes)
+        self._grow(tile, self.src_order, self.src_strides, src_run)
+        self._grow(tile, range(len(tile)), self.dst_strides, budget)
+        self._grow(tile, self.src_order, self.src_strides, budget)
+        return tuple(tile)
+
+    def _grow(self, tile: list[int], order: Sequence[int], strides: list[int], budget: int) -> None:
+        for i in order:
+            room = budget * tile[i] // prod(tile)
+            if room < self.extents[i]:
+                tile[i] = max(tile[i], _even_share(self.extents[i], room, strides[i]))
+                return
+            tile[i] = self.extents[i]
+
+    def _cost(self, tile: Sequence[int]) -> int:
+        counts = [-(-whole // part) for whole, part in zip(self.extents, tile)]
+        cost = prod(counts) * tuning.TILE_COST
+        for run, strides, start, run_costs in (
+            (self.dst_run, self.dst_strides, self.starts[0], tuning.DST_RUN_COST),
+            (self.src_run, self.src_strides, self.starts[1], tuning.SRC_RUN_COST),
+        ):
+            runs, steps = list(self.extents), list(strides)
+            for i in run:
+                runs[i], steps[i] = counts[i], strides[i] * tile[i] * (counts[i] > 1)
+                if counts[i] > 1:
+                    break
+            aligned = common_alignment(start, steps, tuning.SECTOR_BYTES) == tuning.SECTOR_BYTES
+            cost += prod(runs) * run_costs[not aligned]
+        return cost
+
+
+def _even_share(extent: int, room: int, stride: int) -> int:
+    """A tile's part of an axis: at most `room`, about equal for all tiles, and in whole sectors."""
+    for boundary in (4 * tuning.SECTOR_BYTES, 2 * tuning.SECTOR_BYTES, tuning.SECTOR_BYTES, 1):
+        quantum = boundary // gcd(boundary, stride)
+        largest = room // quantum * quantum
+        if largest and 4 * largest >= 3 * room:
+            tiles = -(-extent // largest)
+            return -(-extent // (tiles * quantum)) * quantum
+    return 1

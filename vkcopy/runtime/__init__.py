@@ -1,0 +1,1 @@
+"""Devices, memory and the command stream: the only code that uses Kompute."""

@@ -1,0 +1,141 @@
+"""Lists of dispatches with their barriers: for one submit, or for a recording."""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from vkcopy.runtime.hazards import Hazards, Range
+
+if TYPE_CHECKING:
+    from vkcopy.runtime import kp
+
+MAX_DISPATCHES = 4096
+_pack_job = struct.Struct("<4Q96s").pack
+
+
+class Launch(NamedTuple):
+    """A planned dispatch, made ready for one device."""
+
+    algorithm: kp.Algorithm
+    grid: tuple[int, int, int]
+    offsets: tuple[int, ...]
+    parameters: bytes  # the push constants that follow the four addresses
+    traffic: int
+    table: Any  # the memory that `parameters` points to
+
+    def push_constants(self, dst: int, src: int, first: int, second: int) -> bytes:
+        offsets = self.offsets
+        return _pack_job(
+            dst + offsets[0],
+            src + offsets[1],
+            first + offsets[2],
+            second + offsets[3],
+            self.parameters,
+        )
+
+
+class CommandList:
+    def __init__(self, dispatches: kp.OpDispatchList) -> None:
+        self.dispatches = dispatches
+        self.hazards = Hazards()
+        self.count = 0
+        self.traffic = 0
+        self.held: list[Any] = []  # what must outlive the work
+
+
+class Recorder:
+    """Fills command lists, each small enough for one submit."""
+
+    def __init__(self, submit_bytes: int) -> None:
+        from vkcopy.runtime import kp
+
+        self._new_dispatches = kp.OpDispatchList
+        self._submit_bytes = submit_bytes
+        self._open = CommandList(self._new_dispatches())
+
+    def _close_list(self) -> None:
+        """Passes the open list on and starts another. A list ends with a barrier."""
+        raise NotImplementedError
+
+    def _list_with_room(self, traffic: int) -> CommandList:
+        commands = self._open
+        if commands.count and (
+            commands.traffic + traffic > self._submit_bytes or commands.count >= MAX_DISPATCHES
+        ):
+            self._close_list()
+        return self._open
+
+    def _add(
+        self,
+        launches: Sequence[tuple[Launch, bytes]],
+        reads: Sequence[Range],
+        writes: Sequence[Range],
+    ) -> None:
+        """The launches of one operation, with their push constants. They need no order."""
+        admitted = None
+        for launch, push in launches:
+            commands = self._list_with_room(launch.traffic)
+            # Counted first, so that Ctrl-C can only leave the books too cautious.
+            commands.count += 1
+            commands.traffic += launch.traffic
+            commands.held.append(launch)
+            try:
+                barrier = commands is not admitted and commands.hazards.admit(reads, writes)
+                x, y, z = launch.grid
+                commands.dispatches.add(launch.algorithm, push, x, y, z, barrier)
+            except BaseException:
+                commands.hazards.block_everything()
+                raise
+            admitted = commands
+
+    def _extend(self, recording: Recording) -> None:
+        for part in recording.lists:
+            commands = self._list_with_room(part.traffic)
+            commands.count += part.count
+            commands.traffic += part.traffic
+            commands.held.append(recording)
+            commands.hazards.block_everything()
+            commands.dispatches.extend(part.dispatches)
+
+
+class Recording(Recorder):
+    """Work that is captured instead of run. It holds every operand."""
+
+    def __init__(self, submit_bytes: int) -> None:
+        super().__init__(submit_bytes)
+        self.lists: list[CommandList] = []
+        self._open.hazards.block_everything()  # a replay follows work that is unknown here
+
+    def _close_list(self) -> None:
+        self.lists.append(self._open)
+        self._open = CommandList(self._new_dispatches())
+        self._open.hazards.block_everything()
+
+    def run(
+        self,
+        launches: Sequence[tuple[Launch, bytes]],
+        reads: Sequence[Range],
+        writes: Sequence[Range],
+        blocks: Sequence[Any],
+    ) -> None:
+        self._add(launches, reads, writes)
+        self._open.held.append(blocks)
+
+    def replay(self, recording: Recording) -> None:
+        self._extend(recording)
+
+    def finish(self) -> None:
+        if self._open.count:
+            self._close_list()
+
+
+class _Capture(threading.local):
+    """While this thread records: a recording for each device that it has used."""
+
+    recordings: dict[Any, Recording] | None = None
+
+
+capture = _Capture()

@@ -1,0 +1,47 @@
+"""Decides where barriers go, from the address ranges that work has touched since the last one."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+Range = tuple[int, int]
+EVERYTHING: Range = (0, 1 << 64)
+
+
+class Hazards:
+    """Each set of addresses is a sorted list of bounds, so an odd position lies inside a range."""
+
+    def __init__(self) -> None:
+        self._read: list[int] = []
+        self._written: list[int] = []
+
+    def admit(self, reads: Sequence[Range], writes: Sequence[Range]) -> bool:
+        """Notes new work, and returns whether a barrier must come before it."""
+        read, written = self._read, self._written
+        barrier = _meets(written, writes) or _meets(written, reads) or _meets(read, writes)
+        if barrier:
+            read, written = [], []
+            if len(reads) == len(writes) == 1:
+                self._read, self._written = [*reads[0]], [*writes[0]]
+                return True
+        _add(read, reads)
+        _add(written, writes)
+        self._read, self._written = read, written
+        return barrier
+
+    def block_everything(self) -> None:
+        """Makes the next work wait, whatever it touches."""
+        self._written = [*EVERYTHING]
+
+
+def _meets(bounds: list[int], ranges: Sequence[Range]) -> bool:
+    for low, high in ranges:
+        position = bisect_right(bounds, low)
+        if position & 1 or (position < len(bounds) and bounds[position] < high):
+            return True
+    return False
+
+
+def _add(bounds: list[int], ranges: Sequence[Range]) -> None:
+    for low, high in ranges:
+        first, last = bisect_left(bounds, low), bisect_right(bounds, high)
+        bounds[first:last] = (low, high)[first & 1 : 2 - (last & 1)]

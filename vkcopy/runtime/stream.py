@@ -1,0 +1,188 @@
+"""A device's queue: batches work into submits, and waits for them."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from vkcopy.errors import DeviceError
+from vkcopy.runtime.commands import CommandList, Launch, Recorder, Recording
+from vkcopy.runtime.discovery import FORKED
+from vkcopy.runtime.hazards import Range
+
+if TYPE_CHECKING:
+    from vkcopy.runtime import kp
+
+# This much work is worth a submit of its own if the GPU is about to run dry.
+EAGER_BYTES = 32 << 20
+EAGER_DISPATCHES = 128
+MAX_IN_FLIGHT = 16
+MAX_HELD_BYTES = 4 << 20  # of staging in the open list
+SLEEP_NS = 50_000_000  # between chances for Ctrl-C
+
+
+class Submit:
+    """`lock` lets one thread at a time touch the sequence."""
+
+    def __init__(self, sequence: kp.Sequence, held: list[Any]) -> None:
+        self.sequence = sequence
+        self.held = held
+        self.lock = threading.Lock()
+        self.done = False
+
+
+class Stream(Recorder):
+    def __init__(self, manager: kp.Manager, submit_bytes: int, spin_ns: int) -> None:
+        super().__init__(submit_bytes)
+        self.failure: str | None = None
+        self._manager = manager
+        self._spin_ns = spin_ns
+        self._lock = threading.RLock()
+        self._in_flight: deque[Submit] = deque()
+        self._idle: list[kp.Sequence] = []
+        self._held_bytes = 0
+        _streams.add(self)
+
+    @property
+    def disowned(self) -> bool:
+        return self.failure == FORKED
+
+    def check_usable(self) -> None:
+        if self.failure:
+            raise DeviceError(self.failure)
+
+    def run(
+        self,
+        launches: Sequence[tuple[Launch, bytes]],
+        reads: Sequence[Range],
+        writes: Sequence[Range],
+        blocks: Sequence[Any] = (),
+    ) -> None:
+        """Device memory needs no holding: a later user of the same addresses meets a barrier."""
+        with self._lock:
+            if self.failure:
+                raise DeviceError(self.failure)
+            self._add(launches, reads, writes)
+            commands = self._open
+            if commands.traffic >= EAGER_BYTES or commands.count % EAGER_DISPATCHES == 0:
+                self._feed()
+
+    def replay(self, recording: Recording) -> None:
+        with self._lock:
+            self.check_usable()
+            self._extend(recording)
+            self._feed()
+
+    def hold(self, host_memory: Any, nbytes: int) -> None:
+        """Keeps host memory from reuse until the work queued so far has run."""
+        with self._lock:
+            if self._open.count:
+                self._open.held.append(host_memory)
+                self._held_bytes += nbytes
+                if self._held_bytes >= MAX_HELD_BYTES:
+                    self._close_list()
+            elif self._in_flight:
+                self._in_flight[-1].held.append(host_memory)
+
+    def barrier(self) -> None:
+        with self._lock:
+            self._open.hazards.block_everything()
+
+    def wait(self) -> None:
+        """Returns when all work queued so far has run."""
+        with self._lock:
+            self.check_usable()
+            if self._open.count:
+                self._close_list()
+            if not self._in_flight:
+                return
+            last = self._in_flight[-1]
+        self._wait_for(last)
+        with self._lock:
+            self._retire()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Inside this, the GPU is idle and other threads queue nothing."""
+        with self._lock:
+            self.wait()
+            yield
+
+    def close(self) -> None:
+        with self._lock:
+            with suppress(DeviceError):  # a lost device has no work left to finish
+                self.wait()
+            self.failure = self.failure or "the device is closed"
+            self._open = CommandList(self._new_dispatches())
+            self._in_flight.clear()
+            self._idle.clear()
+            self.__dict__.pop("_manager", None)
+
+    def _feed(self) -> None:
+        """Submits unless the GPU has plenty to do: fewer, larger submits leave fewer gaps."""
+        self._retire()
+        if self._open.count and len(self._in_flight) < 2:
+            self._close_list()
+
+    def _close_list(self) -> None:
+        self.check_usable()
+        if not self._idle:
+            self._retire()
+        if len(self._in_flight) >= MAX_IN_FLIGHT:
+            self._wait_for(self._in_flight[0])
+            self._retire()
+        try:
+            sequence = self._idle.pop() if self._idle else self._manager.sequence()
+            commands, following = self._open, CommandList(self._new_dispatches())
+            submit = Submit(sequence, commands.held)
+            # No call lies between here and the submit, so Ctrl-C cannot separate them.
+            self._open, self._held_bytes = following, 0
+            self._in_flight += (submit,)
+            sequence.eval_async(commands.dispatches)
+        except (RuntimeError, MemoryError) as error:
+            self._fail(error)
+
+    def _poll(self, submit: Submit, spin_ns: int, sleep_ns: int) -> bool:
+        with submit.lock:
+            self.check_usable()
+            try:
+                submit.done = submit.done or submit.sequence.wait(spin_ns, sleep_ns)
+            except (RuntimeError, MemoryError) as error:
+                self._fail(error)
+            return submit.done
+
+    def _wait_for(self, submit: Submit) -> None:
+        spin_ns = self._spin_ns
+        while not submit.done and not self._poll(submit, spin_ns, SLEEP_NS):
+            spin_ns = 0
+
+    def _retire(self) -> None:
+        while self._in_flight:
+            oldest = self._in_flight[0]
+            if not oldest.done and (oldest.lock.locked() or not self._poll(oldest, 0, 0)):
+                return
+            self._in_flight.popleft()
+            oldest.held.clear()
+            self._idle.append(oldest.sequence)
+
+    def _fail(self, cause: Exception) -> NoReturn:
+        self.failure = f"the device is lost, and its arrays with it ({cause})"
+        raise DeviceError(self.failure) from cause
+
+
+_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
+
+
+def _disown_streams() -> None:
+    for stream in _streams:
+        stream.failure = FORKED
+        stream._lock = threading.RLock()  # a thread that did not survive may hold the old one
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_streams)
