@@ -1,0 +1,187 @@
+"""Measurements that involve the host: transfers, the cost of a call, and first uses.
+
+Each function yields (case, payload bytes or 0, {who: seconds}).
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+from time import perf_counter
+
+import gguf
+import numpy as np
+
+import vkcopy as vk
+from bench.cases import Source
+from bench.timing import elapsed, repeating, seconds
+from vkcopy.check.oracle import require_same
+
+Measurement = tuple[str, int, dict[str, float]]
+CHECKED_ROWS = [0, -1]
+
+
+def size_name(nbytes: int) -> str:
+    unit = min((nbytes.bit_length() - 1) // 10, 3)
+    return f"{nbytes >> 10 * unit} {'BKMG'[unit]}iB"
+
+
+def matrix(nbytes: int) -> np.ndarray:
+    columns = max(32, 1 << (nbytes // 4).bit_length() // 2)
+    return Source((nbytes // 4 // columns, columns)).host()
+
+
+def _times(torch, ours, theirs) -> dict[str, float]:
+    times = {"vkcopy": seconds(repeating(ours, vk.synchronize))}
+    if torch:
+        times["PyTorch"] = seconds(repeating(theirs, torch.cuda.synchronize))
+    return times
+
+
+def _transfers(torch, nbytes: int) -> Iterator[Measurement]:
+    host = matrix(nbytes)
+    out, pinned = np.ones_like(host), vk.pinned_empty(host.shape, host.dtype)
+    device, turned = vk.empty_like(host), vk.empty(host.T.shape, host.dtype)
+    if torch:
+        t_host, t_out = torch.from_numpy(host), torch.from_numpy(out)
+        t_pinned = torch.empty(host.shape, pin_memory=True)
+        t_device, t_turned = (torch.empty(a.shape, device="cuda") for a in (device, turned))
+    paths = {
+        "upload": (partial(vk.copyto, device, host), lambda: t_device.copy_(t_host)),
+        "download": (partial(device.numpy, out), lambda: t_out.copy_(t_device)),
+        "download, new array": (device.numpy, lambda: t_device.cpu()),
+        "upload transposed": (partial(vk.copyto, turned, host.T), lambda: t_turned.copy_(t_host.T)),
+        "download pinned": (partial(device.numpy, pinned), lambda: t_pinned.copy_(t_device)),
+        "upload pinned": (partial(vk.copyto, device, pinned), lambda: t_device.copy_(t_pinned)),
+    }
+    for name, pair in paths.items():
+        yield f"{name}, {size_name(nbytes)}", nbytes, _times(torch, *pair)
+    for result in (device.numpy(out), pinned, turned.T):
+        require_same(np.asarray(result[CHECKED_ROWS]), host[CHECKED_ROWS])
+
+
+def _host_to_host(nbytes: int) -> Iterator[Measurement]:
+    """The CPU peers run once, on at most 256 MiB: they take seconds."""
+    host, sample = matrix(nbytes), matrix(min(nbytes, 256 << 20))
+    q4_0 = gguf.GGMLQuantizationType.Q4_0
+
+    def outputs(a: np.ndarray) -> list[np.ndarray]:
+        blocks = (len(a), a.shape[1] // 32 * 18)
+        return [np.ones(a.T.shape, "f4"), np.ones(a.shape, "f2"), np.ones(blocks, "u1")]
+
+    (turned, halves, blocks), theirs = outputs(host), outputs(sample)
+    paths = [
+        (
+            "transpose",
+            partial(vk.copyto, turned, host.T),
+            "NumPy",
+            partial(np.copyto, theirs[0], sample.T),
+        ),
+        (
+            "f32 -> f16",
+            partial(vk.copyto, halves, host),
+            "NumPy",
+            partial(np.copyto, theirs[1], sample),
+        ),
+        (
+            "f32 -> q4_0",
+            partial(vk.quantize, host, q4_0, out=blocks),
+            "gguf",
+            partial(gguf.quants.quantize, sample, q4_0),
+        ),
+    ]
+    for name, ours, peer, work in paths:
+        theirs_once = elapsed(repeating(work), 1) if nbytes > 1 << 24 else seconds(repeating(work))
+        times = {"vkcopy": seconds(repeating(ours)), peer: theirs_once * nbytes / sample.nbytes}
+        yield f"host to host {name}, {size_name(nbytes)}", nbytes, times
+    rows = host[CHECKED_ROWS]
+    require_same(turned.T[CHECKED_ROWS], rows)
+    require_same(halves[CHECKED_ROWS], rows.astype("f2"))
+    require_same(blocks[CHECKED_ROWS], gguf.quants.quantize(rows, q4_0))
+
+
+def _at_sizes(torch, sizes) -> Iterator[Measurement]:
+    for nbytes in sizes:
+        if nbytes < vk.default_device().max_array_bytes:
+            yield from _transfers(torch, nbytes)
+        yield from _host_to_host(nbytes)
+
+
+def transfers(torch) -> Iterator[Measurement]:
+    yield from _at_sizes(torch, [256 << 20, 2 << 30])
+    host = Source((1024, 1024, 3, 1)).host()
+    for order in [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1), (1, 3, 0, 2)]:
+        stored = np.ascontiguousarray(host.transpose(order)).transpose(np.argsort(order))
+        times = _times(None, partial(vk.asarray, stored), None)
+        require_same(vk.asarray(stored).numpy(), host)
+        yield f"upload (1024,1024,3,1) stored as {order}", host.nbytes, times
+
+
+def sweep(torch) -> Iterator[Measurement]:
+    """Sizes below those of `transfers`."""
+    return _at_sizes(torch, [1 << power for power in (10, 13, 16, 18, 19, 20, 21, 22, 23, 24, 26)])
+
+
+def _first_call(dst: vk.Array, src: vk.Array) -> float:
+    vk.synchronize()
+    start = perf_counter()
+    vk.copyto(dst, src, "unsafe")
+    vk.synchronize()
+    return perf_counter() - start
+
+
+def latency(torch) -> Iterator[Measurement]:
+    host = Source((1000, 64, 8)).host()
+    many, outputs = vk.asarray(host), vk.empty_like(host)
+    ours = partial(vk.copyto, outputs[0], many[0])
+    if torch:
+        theirs = partial(
+            torch.empty((64, 8), device="cuda").copy_, torch.from_numpy(host[0]).cuda()
+        )
+    yield "f32 (64,8), queued", 0, _times(torch, ours, torch and theirs)
+    yield (
+        "f32 (64,8), and a wait",
+        0,
+        _times(
+            torch, lambda: (ours(), vk.synchronize()), lambda: (theirs(), torch.cuda.synchronize())
+        ),
+    )
+    with vk.record() as graph:
+        for dst, src in zip(outputs, many):
+            vk.copyto(dst, src)
+    yield (
+        "f32 (64,8), in a graph of 1000",
+        0,
+        {"vkcopy": _times(None, graph.replay, None)["vkcopy"] / 1000},
+    )
+    require_same(outputs.numpy(), host)
+
+    rng, times = np.random.default_rng(3), []
+    for _ in range(60):
+        shape = rng.integers(3, 40, rng.integers(2, 5)).tolist()
+        src = vk.empty(shape, "f4").transpose(rng.permutation(len(shape)))
+        times.append(_first_call(vk.empty(src.shape, "f4"), src))
+    yield "first call on a new shape, median", 0, {"vkcopy": median(times)}
+    yield "first call on a new shape, 9 in 10", 0, {"vkcopy": float(np.quantile(times, 0.9))}
+
+    times = []
+    for dtype in ("i2", "bfloat16", "float8_e5m2fnuz", "u8", "f8"):
+        dst, src = vk.empty((64, 64), dtype), vk.empty((64, 64), "u4")
+        times += [
+            _first_call(dst, src),
+            _first_call(dst[:, 1:], src[:, 1:]),
+            _first_call(dst, src.T),
+        ]
+    yield "first use of a kernel and type pair, median", 0, {"vkcopy": median(times)}
+    yield "first use of a kernel and type pair, worst", 0, {"vkcopy": max(times)}
+
+    program = (
+        "import time; start = time.perf_counter(); import vkcopy as vk;"
+        "vk.asarray([1.0]).copy().numpy(); print(time.perf_counter() - start)"
+    )
+    starts = [float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(3)]
+    yield "import, open and copy", 0, {"vkcopy": median(starts)}
+
+
+SETS = {"transfers": transfers, "sweep": sweep, "latency": latency}

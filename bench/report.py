@@ -1,0 +1,65 @@
+"""Tables and the chart, from the results that the JSON file holds."""
+
+from pathlib import Path
+from statistics import geometric_mean, median
+
+
+def rate(result: dict, who: str) -> float:
+    return result["bytes"] / result["seconds"][who] / 1e9
+
+
+def _figure(result: dict, who: str) -> str:
+    if result["bytes"]:
+        return f"{rate(result, who):.4g} GB/s"
+    return f"{result['seconds'][who] * 1e6:,.1f} us"
+
+
+def _speedup(result: dict, peer: str) -> float:
+    return result["seconds"][peer] / result["seconds"]["vkcopy"]
+
+
+def _peers(results: list[dict]) -> list[str]:
+    return list(dict.fromkeys(who for each in results for who in each["seconds"]))[1:]
+
+
+def line(result: dict, roofline: float | None) -> str:
+    share = f"{rate(result, 'vkcopy') / roofline:5.0%}" if roofline else ""
+    peers = (
+        f"{who} {_figure(result, who)} ({_speedup(result, who):.2f}x)" for who in _peers([result])
+    )
+    return f"{result['case']:<58} {_figure(result, 'vkcopy'):>12}{share}  {'  '.join(peers)}"
+
+
+def summary(results: list[dict], roofline: float) -> str:
+    shares = [rate(each, "vkcopy") / roofline for each in results]
+    parts = [f"median {median(shares):.0%} of the roofline, worst {min(shares):.0%}"]
+    for peer in _peers(results):
+        ratios = [_speedup(each, peer) for each in results if peer in each["seconds"]]
+        parts.append(f"{geometric_mean(ratios):.2f}x {peer} (worst {min(ratios):.2f}x)")
+    return "; ".join(parts)
+
+
+def draw(run: dict, name: str, path: Path) -> None:
+    """One set's shares of the roofline."""
+    from matplotlib.figure import Figure
+
+    results = run["sets"][name]
+    names = ["vkcopy", *_peers(results)]
+    figure = Figure(figsize=(9, 1.4 + 0.5 * len(results)), layout="constrained")
+    axes, height = figure.subplots(), 0.8 / len(names)
+    for position, (who, colour) in enumerate(
+        zip(names, ["#1f6feb", "#e8833a", "#8fb996", "#9a9a9a"])
+    ):
+        bars = {
+            row + position * height: 100 * rate(each, who) / run["roofline"]
+            for row, each in enumerate(results)
+            if who in each["seconds"]
+        }
+        axes.barh(list(bars), list(bars.values()), height, label=who, color=colour, align="edge")
+    axes.set_yticks([row + 0.4 for row in range(len(results))], [each["case"] for each in results])
+    axes.invert_yaxis()
+    axes.axvline(100, color="black", linewidth=0.8)
+    axes.set_xlabel(f"% of a plain copy ({run['roofline']:,.0f} GB/s) on {run['device']}")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=len(names), frameon=False)
+    figure.savefig(path, dpi=110)
