@@ -14,7 +14,16 @@ OUTPUT = Path(__file__).parent / "vkcopy" / "spirv"
 COMPILER = "glslangValidator"
 
 # Capabilities and float controls cannot be specialized, so each shader is built both ways.
-VARIANTS = {"portable": [], "half": ["-DHARDWARE_HALF"]}
+DEVICE_VARIANTS = {"portable": [], "native": ["-DNATIVE_TYPES"]}
+# Drivers inline all code before they drop what is dead, and that is most of a first use's time.
+# So a shader that converts elements is built once for each amount of conversion code.
+CONVERSION_VARIANTS = {
+    "bits": [],
+    "cast": ["-DWITH_CASTS"],
+    "cast64": ["-DWITH_CASTS", "-DWITH_64_BITS"],
+    "scale": ["-DWITH_CASTS", "-DWITH_SCALING"],
+    "scale64": ["-DWITH_CASTS", "-DWITH_SCALING", "-DWITH_64_BITS"],
+}
 
 
 def inputs_of(source: Path) -> set[Path]:
@@ -27,6 +36,17 @@ def inputs_of(source: Path) -> set[Path]:
         found |= included
         pending += filter(Path.exists, included)
     return found
+
+
+def variants_of(source: Path) -> dict[str, list[str]]:
+    """The name and the compiler's flags of each module that comes from this source."""
+    converts = source.with_name("convert.glsl") in inputs_of(source)
+    conversions = CONVERSION_VARIANTS if converts else {"all": []}
+    return {
+        f"{source.stem}.{conversion}.{device}.spv": [*conversion_flags, *device_flags]
+        for conversion, conversion_flags in conversions.items()
+        for device, device_flags in DEVICE_VARIANTS.items()
+    }
 
 
 def is_current(target: Path, source: Path) -> bool:
@@ -48,8 +68,8 @@ def build(output: Path) -> None:
     jobs = [
         (source, flags, target)
         for source in sorted(SOURCES.glob("*.comp"))
-        for variant, flags in VARIANTS.items()
-        if not is_current(target := output / f"{source.stem}.{variant}.spv", source)
+        for name, flags in variants_of(source).items()
+        if not is_current(target := output / name, source)
     ]
     if not jobs:
         return

@@ -1,14 +1,16 @@
 // From flat indices to byte offsets. The first axes are in the job. The table holds all of them,
-// two uvec4 each: the axis, then the strides of scale and bias.
+// two uvec4 each: the axis, then the strides of scale and bias. An extent of 0 ends it.
 
 struct Place {
     int dst, src;
     ivec2 factors;
-    uint inner;   // the coordinate on axis 0
-    uvec2 marked; // the coordinates on the two marked axes
-    uvec2 last;   // whether those are their axes' last
+    uvec2 first_two; // the coordinates on axes 0 and 1
+    uint marked;     // the coordinate on the marked axis
     uint index, rest;
 };
+
+// What the job's mark means.
+const uint NO_MARK = 0, MARK_COORDINATE = 1, MARK_RESTARTS_INDEX = 2;
 
 Place places[MAX_UNROLL];
 
@@ -19,41 +21,36 @@ uint divide(uint n, uvec4 axis) {
     return (high + n) >> (findMSB(axis.x - 1) + 1);
 }
 
-// The includer says which of the job's extras it reads, so that the rest costs nothing.
-void walk_axis(Job job, uint count, uint number, uvec4 axis, bool marks, bool restarts) {
+void walk_axis(Job job, uint count, uint number, uvec4 axis, uint meaning) {
     ivec2 factor_strides = ivec2(0);
     if (SCALING == BY_ARRAYS) factor_strides = ivec2(Quads(job.table).at[2 * number + 1].xy);
+    bool marked = number == job.axis_info >> 8;
     [[unroll]] for (uint k = 0; k < count; k++) {
-        uint rest = restarts && number == job.axis_info >> 24 ? places[k].index : places[k].rest;
+        uint rest = meaning == MARK_RESTARTS_INDEX && marked ? places[k].index : places[k].rest;
         places[k].rest = divide(rest, axis);
         uint coordinate = rest - places[k].rest * axis.x;
         places[k].dst += int(coordinate * axis.z);
         places[k].src += int(coordinate * axis.w);
         places[k].factors += int(coordinate) * factor_strides;
-        if (number == 0) places[k].inner = coordinate;
-        [[unroll]] for (int mark = 0; mark < 2; mark++) {
-            if (marks && number == bitfieldExtract(job.axis_info, 8 + 8 * mark, 8)) {
-                places[k].marked[mark] = coordinate;
-                places[k].last[mark] = uint(coordinate == axis.x - 1);
-            }
-        }
+        if (number == 0) places[k].first_two.x = coordinate;
+        if (number == 1) places[k].first_two.y = coordinate;
+        if (meaning == MARK_COORDINATE && marked) places[k].marked = coordinate;
     }
 }
 
-void start_place(uint k, uint index) {
-    places[k] = Place(0, 0, ivec2(0), 0, uvec2(0), uvec2(0), index, index);
-}
+void start_place(uint k, uint index) { places[k] = Place(0, 0, ivec2(0), uvec2(0), 0, index, index); }
 
 // Completes the first `count` places, which start_place has begun.
-void locate(Job job, uint count, bool marks, bool restarts) {
+void locate(Job job, uint count, uint meaning) {
     uint rank = job.axis_info & 255;
     [[unroll]] for (uint number = 0; number < PUSHED_AXES; number++) {
-        if (number < rank) walk_axis(job, count, number, job.axes[number], marks, restarts);
+        if (number < rank) walk_axis(job, count, number, job.axes[number], meaning);
     }
-    // Two axes a turn, so that their loads overlap. The host pads the table.
-    [[dont_unroll]] for (uint number = PUSHED_AXES; number < rank; number += 2) {
-        uvec4 axis = Quads(job.table).at[2 * number], next = Quads(job.table).at[2 * number + 2];
-        walk_axis(job, count, number, axis, marks, restarts);
-        walk_axis(job, count, number + 1, next, marks, restarts);
+    if (rank <= PUSHED_AXES) return;
+    // Ends on a loaded value, so that no driver unrolls this rare loop at a cost in registers.
+    for (uint number = PUSHED_AXES;; number++) {
+        uvec4 axis = Quads(job.table).at[2 * number];
+        walk_axis(job, count, number, axis, meaning);
+        if (Quads(job.table).at[2 * number + 2].x == 0) break;
     }
 }

@@ -33,7 +33,7 @@ uint smallest_normal(uint type) { return (128 - exponent_bias(type)) << 23; }
 uint widen(uint type, uint bits) {
     if (type == FLOAT32) return bits;
     if (type == BFLOAT16) return bits << 16;
-#ifdef HARDWARE_HALF
+#ifdef NATIVE_TYPES
     if (type == FLOAT16) return floatBitsToUint(float(unpackFloat2x16(bits).x));
 #endif
     uint code = bits & (sign_bit(type) - 1);
@@ -57,7 +57,7 @@ uint narrow(uint type, uint bits, bool saturate) {
     if (saturate) bits = limit_magnitude(bits, largest);
     bool is_nan = (bits & ~SIGN) > INFINITY;
     if (type == BFLOAT16) return is_nan ? QUIET_NAN >> 16 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-#ifdef HARDWARE_HALF
+#ifdef NATIVE_TYPES
     if (type == FLOAT16) return packFloat2x16(f16vec2(vec2(uintBitsToFloat(bits), 0.0)));
 #endif
     // One past the largest code is infinity, or NaN in the types that have none.
@@ -90,7 +90,9 @@ Number to_number(uint type, uvec2 bits) {
 
 // With `to_odd` the result is fit to be narrowed further.
 uint to_float32(uint type, uvec2 bits, bool to_odd) {
+#ifdef WITH_64_BITS
     if (width(type) == 64) return pack_number(to_number(type, bits), false, to_odd).x;
+#endif
     if (kind_of(type) == FLOAT) return widen(type, bits.x);
     uint value = extend_integer(type, bits).x;
     if (width(type) == 32 && to_odd) {
@@ -105,6 +107,7 @@ uvec2 float_to_integer(uint from, uint to, uvec2 bits) {
     bool is_signed = kind_of(to) == SIGNED;
     int value_bits = width(to) - int(is_signed);
     uvec2 largest = shift_right64(uvec2(~0u), 64 - value_bits);
+#ifdef WITH_64_BITS
     if (width(from) == 64 || width(to) == 64) {
         Number a = to_number(from, bits);
         bool negative = sign_of(a) != 0;
@@ -113,6 +116,7 @@ uvec2 float_to_integer(uint from, uint to, uvec2 bits) {
         uvec2 magnitude = a.exponent < 0 ? uvec2(0) : shift_right64(a.mantissa, 63 - a.exponent);
         return negative ? negate64(magnitude) : magnitude;
     }
+#endif
     float value = uintBitsToFloat(widen(from, bits.x));
     float past_largest = uintBitsToFloat(uint(127 + value_bits) << 23);
     float below = uintBitsToFloat(floatBitsToUint(past_largest) - 1);
@@ -126,13 +130,18 @@ bool is_nonzero(uint type, uvec2 bits) {
     return !is_zero64(shift_left64(bits, 65 - width(type)));
 }
 
+uvec2 to_float(uint from, uint to, uvec2 bits, bool saturate) {
+    if (to != FLOAT64) return uvec2(narrow(to, to_float32(from, bits, to != FLOAT32), saturate), 0);
+#ifdef WITH_64_BITS
+    if (from != FLOAT64) bits = pack_number(to_number(from, bits), true, false);
+#endif
+    bool infinite = bits.x == 0 && (bits.y & ~SIGN) == 0x7ff00000u;
+    return saturate && infinite ? uvec2(~0u, bits.y - 1) : bits;
+}
+
 // Bits of the result above its width are unspecified.
 uvec2 cast_value(uint from, uint to, uvec2 bits, bool saturate) {
     if (kind_of(to) == BOOL) return uvec2(is_nonzero(from, bits), 0);
-    if (kind_of(to) != FLOAT)
-        return kind_of(from) == FLOAT ? float_to_integer(from, to, bits) : extend_integer(from, bits);
-    if (to != FLOAT64) return uvec2(narrow(to, to_float32(from, bits, to != FLOAT32), saturate), 0);
-    if (from != FLOAT64) bits = pack_number(to_number(from, bits), true, false);
-    bool infinite = bits.x == 0 && (bits.y & ~SIGN) == 0x7ff00000u;
-    return saturate && infinite ? uvec2(~0u, bits.y - 1) : bits;
+    if (kind_of(to) == FLOAT) return to_float(from, to, bits, saturate);
+    return kind_of(from) == FLOAT ? float_to_integer(from, to, bits) : extend_integer(from, bits);
 }

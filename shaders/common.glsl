@@ -10,8 +10,9 @@
 
 spirv_execution_mode(capabilities = [4467], 4462, 32); // RoundingModeRTE
 spirv_execution_mode(capabilities = [4466], 4461, 32); // SignedZeroInfNanPreserve
-#ifdef HARDWARE_HALF
-#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#ifdef NATIVE_TYPES
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_EXT_shared_memory_block : require
 spirv_execution_mode(capabilities = [4467], 4462, 16);
 spirv_execution_mode(capabilities = [4466], 4461, 16);
 spirv_execution_mode(capabilities = [4464], 4459, 16); // DenormPreserve
@@ -40,7 +41,7 @@ struct Job {
     uvec2 aux[2]; // scale and bias, as bits or addresses, or the kernel's other buffers
     uvec2 table;
     uint count;
-    uint axis_info; // a byte each: the rank, two marked axes, and the axis that restarts the index
+    uint axis_info; // the rank | a mark << 8, whose meaning is the kernel's
     uvec4 args;
     uvec4 axes[PUSHED_AXES]; // extent, reciprocal, destination stride, source stride
 };

@@ -1,7 +1,7 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Neighbouring invocations write neighbouring 16 bytes. The axes pick a block.
+// Neighbouring invocations write neighbouring packs. The axes pick a block.
 // args: zero.
 
 #include "common.glsl"
@@ -11,7 +11,8 @@
 #include "formats.glsl"
 #include "decode.glsl"
 
-const uint PACKS_PER_BLOCK = BLOCK_LENGTH / PACK;
+// An invocation decodes two packs that lie 16 elements apart, and so share scales and often bytes.
+const uint LANES_PER_BLOCK = BLOCK_LENGTH / PACK / 2;
 
 shared float levels[16];
 
@@ -28,10 +29,10 @@ uint value_of(Codes codes, uint e) {
     precise float value = codes.scale * level;
     if (HAS_OFFSET) value += codes.offset;
     if (FORMAT == MXFP4 && floatBitsToUint(codes.scale) < 0x800000u) {
-        // A subnormal scale: the product's bits count steps of the smallest float, up to 2^24.
+        // The bits of a subnormal count steps of 2^-149.
         uint steps = floatBitsToUint(codes.scale) * uint(abs(level));
-        if (steps > 1u << 24) steps = steps / 2 + (1u << 23);
-        return steps | (floatBitsToUint(level) & SIGN);
+        uint normal = floatBitsToUint(float(steps)) - (149u << 23);
+        return (steps < 0x800000u ? steps : normal) | (floatBitsToUint(level) & SIGN);
     }
     // A zero that the driver cannot see keeps it from fusing this rounding with a narrower one.
     return floatBitsToUint(value) ^ (DST_TYPE == FLOAT16 ? pushed.args.x : 0);
@@ -39,24 +40,26 @@ uint value_of(Codes codes, uint e) {
 
 void main() {
     uint group = group_index();
-    uint first = gl_LocalInvocationID.x % PACKS_PER_BLOCK * PACK; // the same in all of its blocks
+    uint lane = gl_LocalInvocationID.x % LANES_PER_BLOCK; // the same in all of its blocks
+    uint first = lane * PACK / 16 * 32 | lane * PACK % 16;
     [[unroll]] for (uint k = 0; k < UNROLL; k++)
-        start_place(k, min(item_index(group, k) / PACKS_PER_BLOCK, pushed.count - 1));
-    locate(pushed, UNROLL, false, false);
+        start_place(k, min(item_index(group, k) / LANES_PER_BLOCK, pushed.count - 1));
+    locate(pushed, UNROLL, NO_MARK);
 
     Codes codes[MAX_UNROLL];
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) codes[k] = read_codes(advance(pushed.src, places[k].src), first);
+    [[unroll]] for (uint k = 0; k < 2 * UNROLL; k++)
+        codes[k] = read_codes(advance(pushed.src, places[k / 2].src), first | k % 2 * 16);
 
     if (HAS_LEVELS) {
         uint code = gl_LocalInvocationID.x;
         if (code < 16) levels[code] = float(FORMAT == MXFP4 ? MXFP4_LEVELS[code] : IQ4_LEVELS[code]);
         barrier();
     }
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+    [[unroll]] for (uint k = 0; k < 2 * UNROLL; k++) {
         uvec4 pack = uvec4(0);
         [[unroll]] for (uint e = 0; e < PACK; e++)
             set_element(pack, DST_SIZE, e, uvec4(narrow(DST_TYPE, value_of(codes[k], e), false)));
-        if (item_index(group, k) / PACKS_PER_BLOCK < pushed.count)
-            store(advance(pushed.dst, places[k].dst + int(first * DST_SIZE)), 16, pack);
+        if (item_index(group, k / 2) / LANES_PER_BLOCK < pushed.count)
+            store(advance(pushed.dst, places[k / 2].dst + int((first | k % 2 * 16) * DST_SIZE)), 16, pack);
     }
 }

@@ -3,20 +3,25 @@
 float values[32];
 uint encoded[9];
 
-// For each cell of width 8, the level at its low end, the next level, and the first's code.
-shared int iq4_cells[3 * 32];
+// For each cell of width 8, the level at its low end, the next one, their midpoint, the first's code.
+shared float iq4_levels[2 * 32], iq4_midpoints[32];
+shared uint iq4_codes[32];
 
 void prepare_encoder() {
     uint cell = gl_LocalInvocationID.x;
-    if (FORMAT != IQ4_NL || cell >= 32) return;
+    if (FORMAT != IQ4_NL) return;
     ivec3 entry = ivec3(IQ4_LEVELS[0], IQ4_LEVELS[1], 0);
     [[unroll]] for (int code = 1; code < 15; code++) {
         if (IQ4_LEVELS[code - 1] + IQ4_LEVELS[code] <= 16 * (int(cell) - 16))
             entry = ivec3(IQ4_LEVELS[code], IQ4_LEVELS[code + 1], code);
     }
-    iq4_cells[cell] = floatBitsToInt(float(entry.x));
-    iq4_cells[32 + cell] = floatBitsToInt(float(entry.y));
-    iq4_cells[64 + cell] = entry.z;
+    if (cell < 32) {
+        iq4_levels[cell] = float(entry.x);
+        iq4_levels[32 + cell] = float(entry.y);
+        iq4_midpoints[cell] = 0.5 * float(entry.x + entry.y);
+        iq4_codes[cell] = uint(entry.z);
+    }
+    barrier();
 }
 
 void put_bits(uint bit, uint value) { encoded[bit / 32] |= value << bit % 32; }
@@ -129,11 +134,10 @@ bool encode_iq4_nl(float magnitude) {
     [[unroll]] for (uint i = 0; i < 32; i++) {
         precise float scaled = values[i] * inverse;
         // Rounding may pick the cell above, but no midpoint of two levels lies at a cell's edge.
-        uint cell = uint(scaled * 0.125 + 16.0) & 31;
-        float below = intBitsToFloat(iq4_cells[cell]), above = intBitsToFloat(iq4_cells[32 + cell]);
-        bool up = scaled >= 0.5 * (below + above);
-        put_code(i, uint(iq4_cells[64 + cell]) + uint(up));
-        float level = up ? above : below;
+        uint cell = uint(fma(scaled, 0.125, 16.0)) & 31;
+        uint up = uint(scaled >= iq4_midpoints[cell]);
+        put_code(i, iq4_codes[cell] + up);
+        float level = iq4_levels[32 * up + cell];
         precise float weighted = values[i] * values[i] * level;
         numerator += weighted * values[i];
         denominator += weighted * level;

@@ -1,16 +1,24 @@
 // Loads and stores by device address. Nothing here is checked: the host proves the bounds.
 // A pack is up to 16 bytes of neighbouring elements, in the low end of a uvec4.
 
-layout(buffer_reference, std430, buffer_reference_align = 1) buffer Bytes { uint8_t at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 2) buffer Shorts { uint16_t at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 4) buffer Words { uint at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 8) buffer Pairs { uvec2 at[]; };
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer Quads { uvec4 at[]; };
+#define POINTERS(Reader, Writer, type, size) \
+    layout(buffer_reference, std430, buffer_reference_align = size) readonly buffer Reader { type at[]; }; \
+    layout(buffer_reference, std430, buffer_reference_align = size) buffer Writer { type at[]; };
+
+POINTERS(Bytes, WritableBytes, uint8_t, 1)
+POINTERS(Shorts, WritableShorts, uint16_t, 2)
+POINTERS(Words, WritableWords, uint, 4)
+POINTERS(Pairs, WritablePairs, uvec2, 8)
+POINTERS(Quads, WritableQuads, uvec4, 16)
 
 uvec2 add64(uvec2 a, uvec2 b) {
+#ifdef NATIVE_TYPES
+    return unpackUint2x32(packUint2x32(a) + packUint2x32(b));
+#else
     uint carry;
     uint low = uaddCarry(a.x, b.x, carry);
     return uvec2(low, a.y + b.y + carry);
+#endif
 }
 
 uvec2 advance(uvec2 address, int bytes) { return add64(address, uvec2(bytes, bytes >> 31)); }
@@ -24,17 +32,22 @@ uvec4 load(uvec2 address, uint size) {
 }
 
 void store(uvec2 address, uint size, uvec4 value) {
-    if (size == 1) Bytes(address).at[0] = uint8_t(value.x);
-    else if (size == 2) Shorts(address).at[0] = uint16_t(value.x);
-    else if (size == 4) Words(address).at[0] = value.x;
-    else if (size == 8) Pairs(address).at[0] = value.xy;
-    else Quads(address).at[0] = value;
+    if (size == 1) WritableBytes(address).at[0] = uint8_t(value.x);
+    else if (size == 2) WritableShorts(address).at[0] = uint16_t(value.x);
+    else if (size == 4) WritableWords(address).at[0] = value.x;
+    else if (size == 8) WritablePairs(address).at[0] = value.xy;
+    else WritableQuads(address).at[0] = value;
+}
+
+// Indexing by a variable would move the vector to memory.
+uint pick_word(uvec4 pack, uint word) {
+    return word < 2 ? (word == 0 ? pack.x : pack.y) : (word == 2 ? pack.z : pack.w);
 }
 
 uvec4 get_element(uvec4 pack, uint size, uint e) {
     if (size == 16) return pack;
     if (size == 8) return uvec4(e == 0 ? pack.xy : pack.zw, 0, 0);
-    return uvec4(bitfieldExtract(pack[e * size / 4], int(e * size % 4 * 8), int(size * 8)), 0, 0, 0);
+    return uvec4(bitfieldExtract(pick_word(pack, e * size / 4), int(e * size % 4 * 8), int(size * 8)), 0, 0, 0);
 }
 
 void set_element(inout uvec4 pack, uint size, uint e, uvec4 value) {
@@ -45,14 +58,26 @@ void set_element(inout uvec4 pack, uint size, uint e, uvec4 value) {
     else pack[word] = bitfieldInsert(pack[word], value.x, int(e * size % 4 * 8), int(size * 8));
 }
 
+// As set_element, for an `e` that is not constant.
+uvec4 with_element(uvec4 pack, uint size, uint e, uvec2 value) {
+    if (size == 8) return e == 0 ? uvec4(value, pack.zw) : uvec4(pack.xy, value);
+    uint word = e * size / 4;
+    uint changed = bitfieldInsert(pick_word(pack, word), value.x, int(e * size % 4 * 8), int(size * 8));
+    return mix(pack, uvec4(changed), equal(uvec4(0, 1, 2, 3), uvec4(word)));
+}
+
 // The word that starts `bytes` (0 to 3) into `low` and goes on in `high`.
 uint funnel(uint low, uint high, uint bytes) {
+#ifdef NATIVE_TYPES
+    return uint(packUint2x32(uvec2(low, high)) >> (8 * bytes));
+#else
     return (low >> (8 * bytes)) | ((high << 1) << (31 - 8 * bytes));
+#endif
 }
 
 // Stores the elements in [first, end) of a word that the range covers only in part.
 void store_edge_word(uvec2 address, uvec4 pack, int word, int first, int end) {
-    uint value = word < 2 ? (word == 0 ? pack.x : pack.y) : (word == 2 ? pack.z : pack.w);
+    uint value = pick_word(pack, word);
     uvec2 start = uvec2(address.x + 4 * word, address.y);
     [[unroll]] for (int byte = 0; byte < 4; byte += int(DST_SIZE)) {
         if (4 * word + byte >= first && 4 * word + byte < end)
@@ -82,4 +107,4 @@ void store_pack(uvec2 address, uvec4 pack, int first, int end) {
 // Bits of the status word, which the host reads at its next wait.
 const uint BAD_INDEX = 1, NOT_FINITE = 2;
 
-void report(uvec2 status, uint fault) { atomicOr(Words(status).at[0], fault); }
+void report(uvec2 status, uint fault) { atomicOr(WritableWords(status).at[0], fault); }

@@ -13,6 +13,7 @@ struct Run {
 struct Pending {
     uvec2 dst;
     uvec4 low, high; // the aligned chunks that hold the source's pack
+    bool plain;      // whole and aligned on both sides
     uint shift;      // where in them it starts
     int start, end;  // the run's index of element 0, and the pack's index of the run's end
 };
@@ -26,11 +27,13 @@ Pending begin_pack(Run run, uint number) {
     pack.dst = advance(run.dst, pack.start * run.dst_step);
     pack.low = pack.high = uvec4(0);
     pack.shift = 0;
-    if (!is_wanted(pack)) return pack;
-
     uvec2 src = advance(run.src, pack.start * run.src_step);
-    if (PACK == 1) {
-        pack.low = load(src, SRC_SIZE);
+    bool inside = pack.start >= 0 && pack.end >= int(PACK);
+    pack.plain = inside && (PACK == 1 || (run.src_step == SRC_SIZE && src.x % SRC_PACK_BYTES == 0));
+    if (pack.plain) {
+        pack.low = load(src, SRC_PACK_BYTES);
+    } else if (PACK == 1 || !is_wanted(pack)) {
+        pack.end = 0;
     } else if (run.src_step == SRC_SIZE) {
         // A chunk is read only if it holds one of the run's bytes, so it lies in their allocation.
         pack.shift = src.x & (CHUNK - 1);
@@ -62,23 +65,32 @@ uvec4 source_pack(Pending pack) {
     return uvec4(funnel(a.x, a.y, bytes), funnel(a.y, a.z, bytes), funnel(a.z, a.w, bytes), funnel(a.w, b.x, bytes));
 }
 
+uvec4 factors_of(Pending pack, ivec2 offsets, ivec2 steps, int e) {
+    if (SCALING != BY_ARRAYS) return uvec4(0);
+    return load_factors(offsets + max(pack.start + min(e, pack.end - 1), 0) * steps);
+}
+
 // The offsets are those of the run's first scale and bias, when they come from arrays.
 void finish_pack(Pending pack, ivec2 factor_offsets, ivec2 factor_steps) {
-    if (!is_wanted(pack)) return;
+    if (!pack.plain && pack.end <= 0) return;
     uvec4 source = source_pack(pack), result = source;
-    if (!MOVES_BITS) {
-        uvec4 factors[MAX_PACK];
-        if (SCALING == BY_ARRAYS && factor_steps == ivec2(0)) {
-            uvec4 common_factors = load_factors(factor_offsets);
-            [[unroll]] for (int e = 0; e < PACK; e++) factors[e] = common_factors;
-        } else if (SCALING == BY_ARRAYS) {
-            [[unroll]] for (int e = 0; e < PACK; e++) {
-                int index = max(pack.start + min(e, pack.end - 1), 0);
-                factors[e] = load_factors(factor_offsets + index * factor_steps);
-            }
-        }
-        [[unroll]] for (uint e = 0; e < PACK; e++)
-            set_element(result, DST_SIZE, e, convert(get_element(source, SRC_SIZE, e), factors[e]));
+#ifdef WITH_CASTS
+    uvec4 factors[MAX_PACK];
+    factors[0] = factors_of(pack, factor_offsets, factor_steps, 0);
+    [[unroll]] for (int e = 1; e < PACK; e++) factors[e] = factors[0];
+    if (factor_steps != ivec2(0)) {
+        [[unroll]] for (int e = 1; e < PACK; e++) factors[e] = factors_of(pack, factor_offsets, factor_steps, e);
     }
-    store_pack(pack.dst, result, -pack.start, pack.end);
+    needs_exact = false;
+    [[unroll]] for (uint e = 0; e < PACK; e++)
+        set_element(result, DST_SIZE, e, convert(get_element(source, SRC_SIZE, e), factors[e]));
+#endif
+#ifdef WITH_SCALING
+    for (uint e = 0; needs_exact && e < exact_count(); e++) {
+        uvec4 own = factors_of(pack, factor_offsets, factor_steps, int(e));
+        result = with_element(result, DST_SIZE, e, convert_exactly(get_element(source, SRC_SIZE, e), own));
+    }
+#endif
+    if (pack.plain) store(pack.dst, PACK * DST_SIZE, result);
+    else store_pack(pack.dst, result, -pack.start, pack.end);
 }

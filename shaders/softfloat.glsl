@@ -13,6 +13,10 @@ bool is_zero64(uvec2 a) { return (a.x | a.y) == 0; }
 bool less64(uvec2 a, uvec2 b) { return a.y < b.y || (a.y == b.y && a.x < b.x); }
 uvec2 negate64(uvec2 a) { return uvec2(-a.x, ~a.y + uint(a.x == 0)); }
 
+#ifdef NATIVE_TYPES
+uvec2 shift_left64(uvec2 a, int n) { return unpackUint2x32(packUint2x32(a) << (n & 63)); }
+uvec2 shift_right64(uvec2 a, int n) { return unpackUint2x32(packUint2x32(a) >> (n & 63)); }
+#else
 uvec2 shift_left64(uvec2 a, int n) {
     if (n >= 32) a = uvec2(0, a.x);
     n &= 31;
@@ -24,6 +28,7 @@ uvec2 shift_right64(uvec2 a, int n) {
     n &= 31;
     return uvec2((a.x >> n) | ((a.y << 1) << (31 - n)), a.y >> n);
 }
+#endif
 
 uvec2 shift_right_sticky(uvec2 a, int n) {
     n = min(n, 63);

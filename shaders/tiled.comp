@@ -1,149 +1,234 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Copies one tile through shared memory: the source's rows come in as raw aligned 16-byte chunks,
+// Copies tiles through shared memory: the source's rows come in as raw aligned 16-byte chunks,
 // and the destination's rows go out as aligned packs, gathered element by element.
 //
 // A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tile_tables.py),
 // so one kernel serves square transposes, 3-channel images, many short axes, steps and reversals.
-// Tiles at the end of a marked axis are ragged and have tables of their own. Each set holds:
-//   the destination's rows  3 words: byte offset, position, elements
-//   the columns             1 word: position, added to the row's
+// The last tiles along axes 0 and 1 may be ragged, and have tables of their own. Each set holds:
+//   the destination's rows  4 words: byte offset, position, elements, unused
+//   the columns             1 word: position, added to the row's; a gap after each pack
 //   the source's rows       2 words: byte offset, byte in the tile | bytes << 16
 //   the factors             2 words: byte offsets of a scale and a bias
-// A position is a bit in the tile | the number of a factor << 18.
+// A position is a unit of tile_cache.glsl | a factor's first word in shared memory << 16.
+//
+// Shared memory is too small to hold all that must be in flight, so a group takes several tiles,
+// and the next one loads into registers while the current one goes out.
 
 #include "common.glsl"
 #include "memory.glsl"
 #include "axes.glsl"
+#include "tile_cache.glsl"
 #include "convert.glsl"
 
-const uint SHARED_WORDS = OPTION;
 const uint FACTOR_WORDS = FACTOR_SIZE / 2;
-const uint POSITION_BITS = 18;
+const uint UNIT = SRC_SIZE < 4 ? SRC_SIZE : 4;
 
-// The first two tables, the factors' values and then the tile.
-shared uint cache[SHARED_WORDS];
+const uint MAX_TILES = 8, MAX_TABLE_QUADS = 256, NO_TILE = ~0u;
+const uint RESERVED_WORDS = LOOKUP_WORDS + 8 * (MAX_TILES + 1);
+
+// After the lookup table come the group's tiles: offsets, set and the factors' offsets.
+#define TILE(turn, word) shared_words[LOOKUP_WORDS + 8 * (turn) + (word)]
+// Then the first two tables, the factors' values, and the tile's bytes.
+#define TABLE(word) shared_words[RESERVED_WORDS + (word)]
 
 uint src_rows() { return pushed.args.x & 0xffff; }
 uint chunks_per_row() { return pushed.args.x >> 16; }
 uint dst_rows() { return pushed.args.y & 0xffff; }
-uint packs_per_row() { return pushed.args.y >> 16; }
+uint columns() { return pushed.args.y >> 16; }
 uint lanes_per_row() { return pushed.args.z & 0xffff; }
-uint factor_count() { return pushed.args.z >> 16; }
+uint factor_count() { return SCALING == BY_ARRAYS ? pushed.args.z >> 16 : 0; }
 int dst_step() { return PACK > 1 ? int(DST_SIZE) : int(pushed.args.w); }
-uint cached_quads() { return (3 * dst_rows() + (packs_per_row() + 1) * PACK + 3) / 4; }
+uint ragged_axes() { return pushed.axis_info >> 8 & 3; }
+bool has_edges() { return PACK > 1 && (pushed.axis_info & 1 << 10) != 0; }
+uint tiles_per_group() { return pushed.axis_info >> 11; }
+uint column_slot(uint column) { return PACK > 2 ? column + column / PACK : column; }
+uint table_quads() { return dst_rows() + (column_slot(columns()) + 3) / 4; }
 
 // Exact below 2^16, also with Vulkan's loose division.
-uint divide_small(uint n, uint d) { return uint((float(n) + 0.5) * (1.0 / float(d))); }
+float small_reciprocal(uint d) { return 1.0 / float(d); }
+uint divide_small(uint n, float reciprocal) { return uint(fma(float(n), reciprocal, 0.5 * reciprocal)); }
 
-void cache_quad(uint index, uvec4 quad) {
-    [[unroll]] for (uint i = 0; i < 4; i++) cache[4 * index + i] = quad[i];
+uvec2 tables_of(uint set) {
+    uint set_quads = table_quads() + (src_rows() + factor_count() + 1) / 2;
+    return advance(pushed.table, 16 * int(2 * (pushed.axis_info & 255) + 1 + set * set_quads));
 }
 
-void load_rows(uvec2 src, Pairs rows) {
-    uint chunks = src_rows() * chunks_per_row();
-    [[dont_unroll]] for (uint round = 0; item_index(round, 0) < chunks; round++) {
-        uvec2 entries[MAX_UNROLL];
-        int starts[MAX_UNROLL];
-        [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-            uint chunk = item_index(round, k);
-            uint row = min(divide_small(chunk, chunks_per_row()), src_rows() - 1);
-            entries[k] = rows.at[row];
-            starts[k] = int(chunk - row * chunks_per_row()) * 16; // past the row for a surplus chunk
-        }
-        uvec4 data[MAX_UNROLL];
-        [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-            starts[k] -= int((src.x + entries[k].x) & 15);
-            if (max(starts[k], 0) < int(entries[k].y >> 16))
-                data[k] = load(advance(src, int(entries[k].x) + starts[k]), 16);
-        }
-        // The tile keeps each byte's place within its word, so whole words move.
-        [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-            int word = (int((entries[k].y & 0xffff) + (src.x & 3)) + starts[k]) >> 2;
-            [[unroll]] for (int i = 0; i < 4; i++) {
-                if (uint(starts[k] + 4 * i + 3) < (entries[k].y >> 16) + 3) cache[word + i] = data[k][i];
-            }
+// An invocation's chunks: offset in the source, and byte in the tile | bytes left in the row << 16.
+ivec2 chunks[MAX_UNROLL];
+uvec4 data[MAX_UNROLL];
+
+void find_chunks(uint set) {
+    Pairs rows = Pairs(advance(tables_of(set), 16 * int(table_quads())));
+    float reciprocal = small_reciprocal(chunks_per_row());
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uint row = min(divide_small(item_index(0, k), reciprocal), src_rows() - 1);
+        int start = int(item_index(0, k) - row * chunks_per_row()) * 16; // past the row if surplus
+        ivec2 entry = ivec2(rows.at[row]);
+        int left = entry.y >> 16 == 0 ? -16 : max((entry.y >> 16) - start, -16);
+        chunks[k] = ivec2(entry.x + start, (entry.y + start) & 0xffff | left << 16);
+    }
+}
+
+int lead_of(uint k, uvec2 src) { return int(src.x + chunks[k].x) & 15; }
+bool is_wanted(uint k, uvec2 src) { return (chunks[k].y >> 16) + lead_of(k, src) > 0; }
+
+void fetch_chunks(uvec2 src) {
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        if (is_wanted(k, src)) data[k] = load(advance(src, chunks[k].x - lead_of(k, src)), 16);
+    }
+}
+
+// Whole chunks go in, and each byte keeps its place within its word. The host leaves room.
+void share_chunks(uvec2 src) {
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uint word = (chunks[k].y + (src.x & 3) - lead_of(k, src)) >> 2 & 0x3fff;
+        if (is_wanted(k, src)) {
+            [[unroll]] for (uint i = 0; i < 4; i++) TABLE(word + i) = data[k][i];
         }
     }
 }
 
-void cache_factors(Pairs offsets) {
+void share_tables(uint set) {
+    Quads tables = Quads(tables_of(set));
+    [[unroll]] for (uint first = 0; first < MAX_TABLE_QUADS; first += GROUP) {
+        uint index = first + gl_LocalInvocationID.x;
+        if (index >= table_quads()) return;
+        uvec4 quad = tables.at[index];
+        [[unroll]] for (uint i = 0; i < 4; i++) TABLE(4 * index + i) = quad[i];
+    }
+}
+
+void share_factors(uint set, ivec2 first) {
+    Pairs offsets = Pairs(advance(tables_of(set), int(16 * table_quads() + 8 * src_rows())));
     for (uint i = gl_LocalInvocationID.x; i < factor_count(); i += GROUP) {
-        uvec4 factors = load_factors(places[0].factors + ivec2(offsets.at[i]));
+        uvec4 factors = load_factors(first + ivec2(offsets.at[i]));
         if (!IN_DOUBLE) factors.y = factors.z;
         [[unroll]] for (uint word = 0; word < FACTOR_WORDS; word++)
-            cache[4 * cached_quads() + i * FACTOR_WORDS + word] = factors[word];
+            TABLE(4 * table_quads() + i * FACTOR_WORDS + word) = factors[word];
     }
 }
 
-// Lanes past a row's end hold stray positions, hence the clamps.
-uvec4 cached_words(uint first, uint count) {
-    uvec4 words = uvec4(0);
-    [[unroll]] for (uint i = 0; i < count; i++) words[i] = cache[min(first, SHARED_WORDS - count) + i];
-    return words;
+uvec4 element_at(uint position) {
+    return shared_element(4 * RESERVED_WORDS / UNIT + (SCALING == BY_ARRAYS ? position & 0xffff : position));
 }
 
-uvec4 gather(uint position) {
+uvec4 factors_at(uint position) {
     uvec4 factors = uvec4(0);
-    if (SCALING == BY_ARRAYS) {
-        factors = cached_words(4 * cached_quads() + (position >> POSITION_BITS) * FACTOR_WORDS, FACTOR_WORDS);
-        if (!IN_DOUBLE) factors = factors.xxyy;
-        position &= (1u << POSITION_BITS) - 1;
-    }
-    uvec4 element = cached_words(position >> 5, (SRC_SIZE + 3) / 4);
-    if (SRC_SIZE < 4) element.x >>= position & 31;
-    if (SRC_SIZE < 4 && !MOVES_BITS) element.x &= (1u << 8 * SRC_SIZE) - 1;
-    return convert(element, factors);
+    if (SCALING != BY_ARRAYS) return factors;
+    [[unroll]] for (uint i = 0; i < FACTOR_WORDS; i++) factors[i] = TABLE((position >> 17) * 2 + i);
+    return IN_DOUBLE ? factors : factors.xxyy;
 }
+
+uint column_position(uint column) { return TABLE(4 * dst_rows() + column_slot(column)); }
+
+// The elements of a row that come before its first whole pack.
+uint head_of(uvec2 dst, uint offset) { return -(dst.x + offset) / DST_SIZE % PACK; }
 
 // An invocation stays in one column of packs, so its columns' positions stay in registers.
-void store_rows(uvec2 dst, uint tile_shift) {
-    uint rows_per_pass = divide_small(GROUP, lanes_per_row());
-    uint first_row = divide_small(gl_LocalInvocationID.x, lanes_per_row());
-    uint lane = gl_LocalInvocationID.x - first_row * lanes_per_row();
-    if (first_row >= rows_per_pass) return;
+uint positions[MAX_PACK];
+uint known_start = ~0u;
 
-    [[dont_unroll]] for (uint number = lane; number < packs_per_row(); number += lanes_per_row()) {
-        uint columns[MAX_PACK];
-        int columns_start = -int(PACK);
-        [[dont_unroll]] for (uint row = first_row; row < dst_rows(); row += rows_per_pass) {
-            uint offset = cache[3 * row], position = cache[3 * row + 1];
-            int start = int(number * PACK - (dst.x + offset) / DST_SIZE % PACK);
-            int length = int(cache[3 * row + 2]);
-            if (max(start, 0) >= length) continue;
-            if (start != columns_start) {
-                columns_start = start;
-                [[unroll]] for (uint e = 0; e < PACK; e++)
-                    columns[e] = cache[3 * dst_rows() + PACK + start + e] + tile_shift;
-            }
-            uvec4 pack = uvec4(0);
-            [[unroll]] for (uint e = 0; e < PACK; e++) set_element(pack, DST_SIZE, e, gather(position + columns[e]));
-            store_pack(advance(dst, int(offset) + start * dst_step()), pack, -start, length - start);
+uvec4 gather_pack(uint row_position, uint start) {
+    if (start != known_start) {
+        known_start = start;
+        [[unroll]] for (uint e = 0; e < PACK; e++) positions[e] = column_position(start + e);
+    }
+    uvec4 pack = uvec4(0);
+    needs_exact = false;
+    [[unroll]] for (uint e = 0; e < PACK; e++) {
+        uint position = row_position + positions[e];
+        set_element(pack, DST_SIZE, e, convert(element_at(position), factors_at(position)));
+    }
+#ifdef WITH_SCALING
+    for (uint e = 0; needs_exact && e < exact_count(); e++) {
+        uint position = row_position + column_position(start + e);
+        pack = with_element(pack, DST_SIZE, e, convert_exactly(element_at(position), factors_at(position)));
+    }
+#endif
+    return pack;
+}
+
+void store_packs(uvec2 dst, uint shift) {
+    float reciprocal = small_reciprocal(lanes_per_row());
+    uint rows_per_pass = divide_small(GROUP, reciprocal);
+    uint first_row = divide_small(gl_LocalInvocationID.x, reciprocal);
+    uint first = (gl_LocalInvocationID.x - first_row * lanes_per_row()) * PACK;
+    for (uint row = first_row < rows_per_pass ? first_row : dst_rows(); row < dst_rows(); row += rows_per_pass) {
+        uint offset = TABLE(4 * row), position = TABLE(4 * row + 1), count = TABLE(4 * row + 2);
+        uint start = first + head_of(dst, offset);
+        if (start + PACK > count) continue;
+        uvec4 pack = gather_pack(position + shift, start);
+        store(advance(dst, int(offset) + int(start) * dst_step()), PACK * DST_SIZE, pack);
+    }
+}
+
+// The elements at either end of a row that fill no pack. PACK invocations share a row.
+void store_edges(uvec2 dst, uint shift) {
+    for (uint row = gl_LocalInvocationID.x / PACK; row < dst_rows(); row += GROUP / PACK) {
+        uint offset = TABLE(4 * row), row_position = TABLE(4 * row + 1), count = TABLE(4 * row + 2);
+        uint head = min(head_of(dst, offset), count), middle = (count - head) / PACK * PACK;
+        for (uint i = gl_LocalInvocationID.x % PACK; i + middle < count; i = i < PACK ? i + PACK : count) {
+            uint column = i < head ? i : i + middle;
+            uint position = row_position + shift + column_position(column);
+            needs_exact = false;
+            uvec4 element = convert(element_at(position), factors_at(position));
+#ifdef WITH_SCALING
+            if (needs_exact) element.xy = convert_exactly(element_at(position), factors_at(position));
+#endif
+            store(advance(dst, int(offset + column * DST_SIZE)), DST_SIZE, element);
         }
     }
 }
+
+// The group's tiles lie a whole grid apart, and one invocation locates each.
+void list_tiles() {
+    uint turn = gl_LocalInvocationID.x;
+    if (turn > tiles_per_group()) return;
+    uint tile = group_index() + turn * pushed.count;
+    start_place(0, tile);
+    locate(pushed, 1, NO_MARK);
+    bvec2 last = equal(places[0].first_two + 1, uvec2(pushed.axes[0].x, pushed.axes[1].x));
+    bool exists = turn < tiles_per_group() && places[0].rest == 0;
+    TILE(turn, 0) = places[0].dst;
+    TILE(turn, 1) = places[0].src;
+    TILE(turn, 2) = exists ? (uint(last.x) | uint(last.y) << 1) & ragged_axes() : NO_TILE;
+    TILE(turn, 3) = places[0].factors.x;
+    TILE(turn, 4) = places[0].factors.y;
+}
+
+uvec2 source_of(uint turn) { return advance(pushed.src, int(TILE(turn, 1))); }
 
 void main() {
     if (group_index() >= pushed.count) return;
-    start_place(0, group_index());
-    locate(pushed, 1, true, false);
-
-    uint axis_quads = ((pushed.axis_info & 255) + 1) / 2 * 4;
-    uint set_quads = cached_quads() + (src_rows() + factor_count() + 1) / 2;
-    uint set = places[0].last.x + 2 * places[0].last.y;
-    uvec2 tables = advance(pushed.table, 16 * int(axis_quads + set * set_quads));
-    uvec2 rows = advance(tables, 16 * int(cached_quads()));
-    uvec2 src = advance(pushed.src, places[0].src);
-
-    // The first of the tables is fetched beside the source's rows rather than ahead of them.
-    uint quad = gl_LocalInvocationID.x;
-    uvec4 early = Quads(tables).at[min(quad, cached_quads() - 1)];
-    load_rows(src, Pairs(rows));
-    if (quad < cached_quads()) cache_quad(quad, early);
-    for (quad += GROUP; quad < cached_quads(); quad += GROUP) cache_quad(quad, Quads(tables).at[quad]);
-    if (SCALING == BY_ARRAYS) cache_factors(Pairs(advance(rows, 8 * int(src_rows()))));
+    list_tiles();
     prepare_conversion();
     barrier();
-    store_rows(advance(pushed.dst, places[0].dst), 8 * (src.x & 3));
+
+    // Turn 0 only fetches. Each later one shares what was fetched, fetches more, and stores.
+    uint set = NO_TILE;
+    ivec2 shared_factors = ivec2(0);
+    for (uint turn = 0;; turn++) {
+        uvec2 src = source_of(max(turn, 1) - 1);
+        if (turn > 0) share_chunks(src);
+        uint next_set = TILE(turn, 2);
+        if (next_set != NO_TILE) {
+            if (next_set != set) find_chunks(next_set);
+            fetch_chunks(source_of(turn));
+        }
+        if (turn > 0) {
+            barrier();
+            uvec2 dst = advance(pushed.dst, int(TILE(turn - 1, 0)));
+            store_packs(dst, (src.x & 3) / UNIT);
+            if (has_edges()) store_edges(dst, (src.x & 3) / UNIT);
+            if (next_set == NO_TILE) return;
+            barrier();
+        }
+        ivec2 factors = ivec2(TILE(turn, 3), TILE(turn, 4));
+        if (next_set != set) share_tables(next_set);
+        if (SCALING == BY_ARRAYS && (next_set != set || factors != shared_factors)) share_factors(next_set, factors);
+        shared_factors = factors;
+        set = next_set;
+    }
 }

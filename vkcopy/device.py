@@ -13,7 +13,7 @@ from vkcopy.runtime.discovery import DeviceInfo
 
 DeviceName = int | str | DeviceInfo | None
 
-_open: "weakref.WeakSet[Device]" = weakref.WeakSet()
+_open: "weakref.WeakValueDictionary[int, Device]" = weakref.WeakValueDictionary()
 _shared: dict[DeviceName, "Device"] = {}
 _lock = threading.Lock()
 
@@ -33,7 +33,7 @@ class Device(Context):
         manager = discovery.start_vulkan()
         info = discovery.choose(discovery.list_devices(manager), index_or_name)
         super().__init__(manager, info, replace(info.limits, **limits))
-        _open.add(self)
+        _open[id(self)] = self
 
     @property
     def name(self) -> str:
@@ -74,7 +74,7 @@ class Device(Context):
 
     def close(self) -> None:
         """Finishes the queued work and frees the device's arrays. Pinned arrays stay valid."""
-        _open.discard(self)
+        _open.pop(id(self), None)
         self.release()
 
     def __enter__(self) -> Self:
@@ -102,20 +102,21 @@ def default_device() -> Device:
 
 def synchronize() -> None:
     """Waits for the queued work of every open device."""
-    for device in list(_open):
-        device.synchronize()
+    for reference in _open.valuerefs():
+        if device := reference():
+            device.synchronize()
 
 
 def resolve(device: "Device | DeviceName") -> Device:
     """The device for a `device=` argument. All names of one GPU share one `Device`."""
     if isinstance(device, Device):
         return device
-    if (known := _shared.get(device)) not in _open:
+    if id(known := _shared.get(device)) not in _open:
         discovery.refuse_if_forked()
         with _lock:
-            if (known := _shared.get(device)) not in _open:
+            if id(known := _shared.get(device)) not in _open:
                 opened = Device(device)
-                twins = (each for each in _shared.values() if each in _open)
+                twins = (each for each in _shared.values() if id(each) in _open)
                 known = next((each for each in twins if each.index == opened.index), opened)
                 if known is not opened:
                     opened.close()

@@ -18,10 +18,10 @@ class Limits:
     # Traffic in one dispatch and one submit: a fraction of a second on a slow integrated GPU.
     submit_bytes: int = 256 << 20
     # Staging for one piece of a host transfer.
-    piece_bytes: int = 8 << 20
+    piece_bytes: int = 16 << 20
     # A temporary through which host data passes on its way.
     buffer_bytes: int = 64 << 20
     # The host reads and writes the device's own memory at full speed.
     unified_memory: bool = False
-    # Float controls promise that float16 conversions give IEEE's bits.
-    hardware_half: bool = False
+    # Shaders may use 8-, 16- and 64-bit integers, and float16 conversions give IEEE's bits.
+    native_types: bool = False

@@ -12,7 +12,7 @@ def encode(blocks: View, values: View, form: BlockFormat, check_finite: bool) ->
     if not _suits_kernel(values, VALUE_ALIGNMENT) or values.overlaps(blocks):
         values = contiguous_copy(values)
     result = _direct_or_temporary(blocks, 1)
-    arguments = (result.layout, values.layout, form, check_finite, result.address % 2)
+    arguments = (result.layout, values.layout, form, check_finite, result.address % 4)
     run(device.program(plan_quantize, *arguments), result, values, device.status_address)
     if result is not blocks:
         copy_views(blocks, result)

@@ -1,6 +1,6 @@
 """Copies between views on one device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from vkcopy.layout import Layout, dense, make_layout
 from vkcopy.planner.axes import common_alignment
 from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import ALIGNMENT, Scaling
+from vkcopy.runtime.commands import Launch
 
 
 class Scalars(NamedTuple):
@@ -30,23 +31,24 @@ def copy_views(dst: View, src: View, factors: Factors = (), saturate: bool = Fal
         return
     if dst.overlaps(src) and not _same_elements(dst, src):
         src = snapshot(src)
-    if factors and not isinstance(factors, Scalars):
-        factors = tuple(_usable_factor(each, dst, src) for each in factors)
-    run(
-        dst.device.program(plan_copy, *plan_arguments(dst, src, factors, saturate)),
-        dst,
-        src,
-        *factors,
-    )
+    if factors:
+        _copy_scaled(dst, src, factors, saturate)
+    else:
+        run(copy_program(dst, src, saturate), dst, src)
 
 
-def plan_arguments(dst: View, src: View, factors: Factors, saturate: bool) -> tuple:
-    common = (dst.layout, src.layout, dst.address % ALIGNMENT, src.address % ALIGNMENT, saturate)
-    if not factors:
-        return common
+def copy_program(dst: View, src: View, *options: Any) -> tuple[Launch, ...]:
+    phases = dst.address % ALIGNMENT, src.address % ALIGNMENT
+    return dst.device.program(plan_copy, dst.layout, src.layout, *phases, *options)
+
+
+def _copy_scaled(dst: View, src: View, factors: Factors, saturate: bool) -> None:
     if isinstance(factors, Scalars):
-        return (*common, Scaling.SCALARS)
-    return (*common, Scaling.ARRAYS, *[each.layout for each in factors])
+        run(copy_program(dst, src, saturate, Scaling.SCALARS), dst, src, *factors)
+        return
+    scale, bias = (_usable_factor(each, dst, src) for each in factors)
+    launches = copy_program(dst, src, saturate, Scaling.ARRAYS, scale.layout, bias.layout)
+    run(launches, dst, src, scale, bias)
 
 
 def snapshot(view: View, dtype: np.dtype | None = None) -> View:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vkcopy import layout as layouts
 from vkcopy.dtypes import working_type
-from vkcopy.engine import transfer
+from vkcopy.engine import pieces, transfer
 from vkcopy.engine.copies import Scalars, contiguous_copy, copy_views
 from vkcopy.engine.operands import (
     Operand,
@@ -123,7 +123,7 @@ def _copy_reshaped(
         copy_views(dst, src, scalars, saturate)
         return
 
-    src, *arrays = (transfer.apart_from(dst, each) for each in (src, *arrays))
+    src, *arrays = (pieces.apart_from(dst, each) for each in (src, *arrays))
     length = max(1, device.limits.buffer_bytes // of.itemsize)
     flat = View.allocate(device, dense((min(length, to.size),), of.dtype))
     for start in range(0, to.size, length):

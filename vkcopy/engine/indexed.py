@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vkcopy import layout as layouts
+from vkcopy.dtypes import UINT8
 from vkcopy.engine import general
 from vkcopy.engine.copies import contiguous_copy, copy_views, readable, snapshot
 from vkcopy.engine.operands import (
@@ -12,12 +12,12 @@ from vkcopy.engine.operands import (
     refuse_while_recording,
     sliced,
 )
-from vkcopy.engine.transfer import apart_from
+from vkcopy.engine.pieces import apart_from
 from vkcopy.engine.views import View, constant, run
 from vkcopy.layout import dense, make_layout
-from vkcopy.planner.indices import hash_slots, max_indices, plan_row_offsets
+from vkcopy.planner.indices import hash_slots, max_indices, plan_duplicates, plan_indexed
 from vkcopy.planner.plan import ALIGNMENT
-from vkcopy.planner.runs import Mode, plan_indexed
+from vkcopy.planner.runs import Mode
 from vkcopy.runtime.context import Context
 
 WORD = np.dtype(np.uint32)
@@ -58,7 +58,7 @@ def scatter(dst: View, src: Operand, indices: Operand, axis: int) -> None:
 
 def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int) -> None:
     device = table.device
-    extent, stride = table.layout.shape[axis], table.layout.strides[axis]
+    extent = table.layout.shape[axis]
     if isinstance(indices, np.ndarray):
         check_bounds(indices, extent, axis)
     elif not extent and indices.layout.size:
@@ -68,32 +68,40 @@ def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int)
     if not indices.layout.c_contiguous or not indices.aligned or indices.overlaps(written):
         indices = contiguous_copy(indices)
 
-    step = max_indices(device.limits)
-    for start in range(0, indices.layout.size, step):
-        chosen = slice(start, start + step)
-        offsets = _row_offsets(indices.sliced(chosen), extent, stride, mode is Mode.SCATTER)
-        part = rows.sliced(along(axis, chosen))
-        if not part.layout.size:
-            continue
-        walked = make_layout(part.layout.shape, table.layout.strides, table.layout.dtype)
-        if mode is Mode.GATHER:
-            dst, src, pair = part, table, (part.layout, walked)
-        else:
-            dst, src, pair = table, part, (walked, part.layout)
-        launches = device.program(plan_indexed, *pair, dst.address % ALIGNMENT, axis, mode)
-        run(launches, dst, src, offsets)
+    if not rows.layout.size:
+        if indices.layout.size:  # nothing moves, but a bad index is still an error
+            nothing = constant(device, bytes(1), make_layout((extent,), (0,), UINT8))
+            _move_rows(Mode.GATHER, nothing, View.allocate(device, dense(indices.layout.shape, UINT8)), indices, 0)
+        return
+
+    count, step = indices.layout.size, max_indices(device.limits)
+    for start in range(0, count, step):
+        chosen, part = indices, rows
+        if count > step:
+            key = slice(start, start + step)
+            chosen, part = indices.sliced(key), rows.sliced(along(axis, key))
+        dst, src = (part, table) if mode is Mode.GATHER else (table, part)
+        launches = device.program(
+            plan_indexed,
+            mode,
+            table.layout,
+            part.layout,
+            axis,
+            chosen.layout.dtype,
+            dst.address % ALIGNMENT,
+            device.status_address,
+        )
+        run(launches, dst, src, chosen, _duplicates(chosen, extent) if mode is Mode.SCATTER else 0)
 
 
-def _row_offsets(indices: View, extent: int, stride: int, last_wins: bool) -> View:
+def _duplicates(indices: View, extent: int) -> View:
+    """Starts with a word for each index, which is not zero if a later index is the same."""
     device, count = indices.device, indices.layout.size
-    words = 2 * count + (hash_slots(count) if last_wins else 0)
-    offsets = View.allocate(device, dense((words,), WORD))
-    if last_wins:
-        zeros = layouts.broadcast(dense((), WORD), (words,))
-        copy_views(offsets, constant(device, bytes(4), zeros))
-    launches = device.program(plan_row_offsets, indices.layout, extent, stride, last_wins)
-    run(launches, offsets, indices, offsets.address + 8 * count, device.status_address)
-    return offsets
+    shape = (count + hash_slots(count, extent),)
+    marks = View.allocate(device, dense(shape, WORD))
+    copy_views(marks, constant(device, bytes(4), make_layout(shape, (0,), WORD)))
+    run(device.program(plan_duplicates, indices.layout, extent), marks, indices)
+    return marks
 
 
 def _upload_rows(

@@ -6,15 +6,14 @@ from itertools import accumulate
 import numpy as np
 
 from vkcopy.dtypes import UINT8
-from vkcopy.engine import general, transfer
-from vkcopy.engine.copies import contiguous_copy, plan_arguments, readable
+from vkcopy.engine import general, pieces
+from vkcopy.engine.copies import contiguous_copy, copy_program, readable
 from vkcopy.engine.operands import Operand, along, layout_of, sliced
-from vkcopy.engine.staging import move
 from vkcopy.engine.views import View
+from vkcopy.engine.workers import move
 from vkcopy.layout import Layout, dense
 from vkcopy.limits import Limits
 from vkcopy.planner import joins, tuning
-from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import ALIGNMENT, Plan
 from vkcopy.runtime.commands import Launch
 from vkcopy.runtime.context import Context
@@ -35,7 +34,7 @@ def join(device: Context, dst: Operand, inputs: Sequence[Operand], axis: int) ->
         if result is not dst:
             general.copy(device, dst, result)
         return
-    inputs = [transfer.apart_from(dst, each) for each in inputs]
+    inputs = [pieces.apart_from(dst, each) for each in inputs]
     bounds = list(accumulate((layout_of(each).shape[axis] for each in inputs), initial=0))
     for src, start, stop in zip(inputs, bounds, bounds[1:]):
         general.copy(device, sliced(dst, along(axis, slice(start, stop))), src)
@@ -93,7 +92,7 @@ def join_views(dst: View, inputs: Sequence[View], axis: int) -> None:
             calls.append((holding, launch.push_constants(dst.address, addresses.address, 0, 0)))
     for number, slot, offset in separate:
         part, src = dst.with_layout(slot, offset), inputs[number]
-        for launch in dst.device.program(plan_copy, *plan_arguments(part, src, (), False)):
+        for launch in copy_program(part, src, False):
             calls.append((launch, launch.push_constants(part.address, src.address, 0, 0)))
 
     reads = [each.span for each in inputs if each.layout.size]

@@ -11,16 +11,6 @@ from vkcopy.layout import Layout, make_layout
 from vkcopy.runtime.context import Context
 
 
-def move(dst: np.ndarray, src: np.ndarray) -> None:
-    """Copies between arrays of one type, perhaps in different byte orders."""
-    if src.dtype.kind not in "biuc":
-        # NumPy moves plain integers fastest, and without the GIL.
-        dst, src = (
-            a.view(np.dtype(f"u{a.itemsize}").newbyteorder(a.dtype.byteorder)) for a in (dst, src)
-        )
-    np.copyto(dst, src)
-
-
 def pinned_view(device: Context, array: np.ndarray) -> View | None:
     """The device's own view of an array from `pinned_empty`."""
     if array.base is None:
@@ -47,19 +37,12 @@ def _staging_layouts(host: Layout) -> tuple[Layout, Layout, tuple[slice, ...]]:
 
 
 class Staged:
-    """Pooled host memory that mirrors `host`, and the device's view of it."""
+    """`mirror` is pooled host memory for the distinct elements `host`; the device sees `view`."""
 
     def __init__(self, device: Context, host: np.ndarray) -> None:
         stored, seen, key = _staging_layouts(layout_of(host))
         block = device.allocate_host(stored.nbytes)
         memory = device.host_pool.mapped(block)
         self.view = View(device, block, block.address - stored.low, seen)
-        self.nbytes = stored.nbytes
-        self._host = host[(*key, ...)]
-        self._mirror = np.ndarray(stored.shape, stored.dtype, memory, -stored.low, stored.strides)
-
-    def fill(self) -> None:
-        move(self._mirror, self._host)
-
-    def drain(self) -> None:
-        move(self._host, self._mirror)
+        self.host = host[(*key, ...)]
+        self.mirror = np.ndarray(stored.shape, stored.dtype, memory, -stored.low, stored.strides)

@@ -1,35 +1,34 @@
-"""Streams an operation with host operands through the device, in pieces of bounded size."""
+"""Streams an operation with host operands through the device.
 
-from collections.abc import Callable, Iterator, Sequence
+A piece is filled by the CPU, run by the GPU, and drained by the CPU. Several pieces are in each
+stage at once, and that bounds the staging memory whatever the size of the job.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from math import prod
+from functools import partial
 
 import numpy as np
 
-from vkcopy.engine import workers
+from vkcopy.engine import pieces, workers
 from vkcopy.engine.copies import snapshot
-from vkcopy.engine.operands import (
-    Operand,
-    broadcast,
-    layout_of,
-    refuse_while_recording,
-    sliced,
-    with_layout,
-)
-from vkcopy.engine.staging import Staged, mapped_array, move, pinned_view
+from vkcopy.engine.operands import Operand, layout_of, refuse_while_recording
+from vkcopy.engine.staging import Staged, mapped_array, pinned_view
 from vkcopy.engine.views import View
-from vkcopy.layout import Layout
-from vkcopy.planner.axes import halves
 from vkcopy.runtime.context import Context
+from vkcopy.runtime.stream import Submit
 
-MIN_PIECE_BYTES = 1 << 20  # a smaller piece costs more to hand over than to copy
+PIECES_A_STAGE = 3
+# Up to this size, the caller's thread is done before others would have helped.
+INLINE_BYTES = 2 << 20
 
-Key = tuple[slice, ...]
+Operation = Callable[..., None]
 
 
 def stream(
     device: Context,
-    operation: Callable[..., None],
+    operation: Operation,
     dst: Operand,
     sources: Sequence[Operand],
     *,
@@ -41,40 +40,27 @@ def stream(
     The operands share their first `rank` axes, by default all. Later axes are never cut.
     """
     operands = [dst, *sources]
-    if all(isinstance(each, View) for each in operands):
+    hosts = [each for each in operands if isinstance(each, np.ndarray)]
+    if not hosts:
         operation(*operands)
         return
     refuse_while_recording("a host array")
-    if not layout_of(dst).size:
+    if not hosts[0].size:
         device.stream.check_usable()
         return
-    operands = _without_staging(device, operands)
-    on_host = isinstance(dst, np.ndarray)
-    pinned = [old for old, new in zip([dst, *sources], operands) if new is not old]
-
-    def run_piece(*parts: Operand) -> None:
-        staged = {i: Staged(device, x) for i, x in enumerate(parts) if isinstance(x, np.ndarray)}
-        views = list(parts)
-        try:
-            for position, each in staged.items():
-                views[position] = each.view
-                if position:
-                    each.fill()
-                    if each.nbytes < each.view.layout.nbytes:
-                        views[position] = snapshot(each.view)  # repeats must not cross the bus
-            operation(*views)
-        finally:
-            held = [each.view.block for each in staged.values()] + pinned
-            device.stream.hold(held, sum(each.nbytes for each in staged.values()))
-        if 0 in staged:
-            device.stream.wait()
-            staged[0].drain()
-
-    if any(isinstance(each, np.ndarray) for each in operands):
-        _in_pieces(device, run_piece, operands, rank, progress)
-    else:
-        run_piece(*operands)
-    if on_host:
+    # A pinned array needs no staging. Beside a byte-swapped one, its view could hide an overlap.
+    pinned: list[np.ndarray] = []
+    if all([each.dtype.isnative for each in hosts]):
+        for position, each in enumerate(operands):
+            if isinstance(each, np.ndarray) and (view := pinned_view(device, each)):
+                operands[position] = view
+                pinned.append(each)
+    try:
+        _run(device, partial(_StagedPiece, device, operation), operands, rank, progress)
+    finally:
+        if pinned:
+            device.stream.hold(pinned, 0)
+    if isinstance(dst, np.ndarray):
         device.wait()
     elif pinned:
         device.stream.wait()
@@ -82,122 +68,145 @@ def stream(
 
 def move_directly(device: Context, dst: Operand, src: Operand, progress: bool) -> bool:
     """Copies with the CPU alone if that is one linear pass through unified memory."""
-    to, of = layout_of(dst), layout_of(src)
     if not device.limits.unified_memory or isinstance(dst, View) == isinstance(src, View):
         return False
+    to, of = layout_of(dst), layout_of(src)
     if to.dtype != of.dtype or not to.size or not to.compact.same_steps(of.compact):
         return False
     refuse_while_recording("a host array")
     device.stream.wait()
     arrays = [mapped_array(each) if isinstance(each, View) else each for each in (dst, src)]
-    _in_pieces(device, move, arrays, None, progress)
+    _run(device, _Piece, arrays, None, progress)
     if isinstance(dst, np.ndarray):
         device.wait()
     return True
 
 
-def _without_staging(device: Context, operands: Sequence[Operand]) -> list[Operand]:
-    """Pinned arrays become views. Beside a byte-swapped one, that could hide an overlap."""
-    if not all(isinstance(each, View) or each.dtype.isnative for each in operands):
-        return list(operands)
-    return [
-        each if isinstance(each, View) else pinned_view(device, each) or each for each in operands
-    ]
+class _Piece:
+    """A piece that the CPU copies straight from its source to its destination."""
+
+    def __init__(self, parts: Sequence[Operand], chunk_bytes: int) -> None:
+        self.parts = parts
+        self.chunk_bytes = chunk_bytes
+        self.moves = workers.Moves()
+
+    def move(self, dst: np.ndarray, src: np.ndarray) -> None:
+        threaded = self.chunk_bytes and dst.nbytes >= workers.MIN_CHUNK_BYTES
+        self.moves.start(dst, src, -(-dst.nbytes // self.chunk_bytes) if threaded else 0)
+
+    def fill(self) -> None:
+        self.move(*map(np.asarray, self.parts))
+
+    def launch(self) -> None:
+        self.moves.finish()
+
+    def drain(self) -> None:
+        pass
 
 
-def _in_pieces(
+class _StagedPiece(_Piece):
+    """A piece that passes through staging and the GPU."""
+
+    def __init__(
+        self, device: Context, operation: Operation, parts: Sequence[Operand], chunk_bytes: int
+    ) -> None:
+        super().__init__(parts, chunk_bytes)
+        self.device = device
+        self.operation = operation
+        self.submit: Submit | None = None
+
+    def fill(self) -> None:
+        self.staged = {
+            position: Staged(self.device, part)
+            for position, part in enumerate(self.parts)
+            if isinstance(part, np.ndarray)
+        }
+        for position, each in self.staged.items():
+            if position:
+                self.move(each.mirror, each.host)
+
+    def launch(self) -> None:
+        self.moves.finish()
+        views, nbytes = list(self.parts), 0
+        try:
+            for position, each in self.staged.items():
+                repeats = each.mirror.nbytes < each.view.layout.nbytes  # must not cross the bus
+                views[position] = snapshot(each.view) if repeats else each.view
+                nbytes += each.mirror.nbytes
+            self.operation(*views)
+        finally:
+            self.device.stream.hold([each.view.block for each in self.staged.values()], nbytes)
+        if 0 in self.staged or self.chunk_bytes:
+            self.submit = self.device.stream.flush()
+
+    def drain(self) -> None:
+        self.device.stream.wait_for(self.submit)
+        if result := self.staged.get(0):
+            self.move(result.host, result.mirror)
+        self.staged = {0: result} if result else {}
+
+
+def _run(
     device: Context,
-    task: Callable[..., None],
+    new_piece: Callable[[Sequence[Operand], int], _Piece],
     operands: Sequence[Operand],
     rank: int | None,
     progress: bool,
 ) -> None:
-    shape = layout_of(operands[0]).shape[:rank]
-    hosts = [layout_of(each) for each in operands if isinstance(each, np.ndarray)]
-    total = sum(each.unbroadcast.nbytes for each in hosts)
-    piece_bytes = min(max(total // workers.COUNT, MIN_PIECE_BYTES), device.limits.piece_bytes)
-    with _progress_bar(progress, total) as advance:
-        if total <= piece_bytes:
-            task(*operands)
-            advance(total)
-            return
-        operands, direction = _safe_from_overlap(operands)
-
-        def run_key(key: Key) -> None:
-            task(*[sliced(each, key) for each in operands])
-            advance(total * prod(part.stop - part.start for part in key) / prod(shape))
-
-        keys = _piece_keys([slice(0, extent) for extent in shape], hosts, piece_bytes, direction)
-        workers.run_all(run_key, keys, 1 if direction else -(-total // piece_bytes))
-
-
-def _piece_keys(
-    key: list[slice], hosts: Sequence[Layout], piece_bytes: int, direction: int
-) -> Iterator[Key]:
-    """Halves the box where that leaves the host's runs longest, in the order of its addresses."""
-    extents = [part.stop - part.start for part in key]
-    staged = sum(
-        host.itemsize
-        * prod(n for n, s in zip([*extents, *host.shape[len(key) :]], host.strides) if s)
-        for host in hosts
-    )
-    runs = [
-        extent * min((abs(host.strides[i]) for host in hosts if host.strides[i]), default=0)
-        for i, extent in enumerate(extents)
-    ]
-    cuttable = [i for i, extent in enumerate(extents) if extent > 1 and runs[i]]
-    if staged <= piece_bytes or not cuttable:
-        yield tuple(key)
+    total = sum([layout_of(a).unbroadcast.nbytes for a in operands if isinstance(a, np.ndarray)])
+    if total <= min(INLINE_BYTES, device.limits.piece_bytes) and not (progress and total):
+        piece = new_piece(operands, 0)
+        piece.fill()
+        piece.launch()
+        piece.drain()
         return
-    slowest = max(cuttable, key=lambda i: abs(hosts[0].strides[i]))
-    axis = slowest if direction else max(cuttable, key=runs.__getitem__)
-    middle = key[axis].start + halves(extents[axis])[0]
-    parts = [slice(key[axis].start, middle), slice(middle, key[axis].stop)]
-    for part in parts[::-1] if direction * hosts[0].strides[axis] < 0 else parts:
-        yield from _piece_keys([*key[:axis], part, *key[axis + 1 :]], hosts, piece_bytes, direction)
+    # Small jobs get small chunks, so that every thread has one.
+    piece_bytes = min(device.limits.piece_bytes, max(2 * INLINE_BYTES, total // 4))
+    chunk_bytes = max(workers.MIN_CHUNK_BYTES, min(total, 2 * piece_bytes) // workers.COUNT)
+    parts = pieces.cut(operands, rank, piece_bytes)
+    with _progress_bar(progress, total) as advance:
+        _pipeline(((new_piece(each, chunk_bytes), share) for each, share in parts), advance)
 
 
-def _safe_from_overlap(operands: Sequence[Operand]) -> tuple[list[Operand], int]:
-    """Operands for which no piece overwrites what a later one reads.
+def _pipeline(
+    upcoming: Iterable[tuple[_Piece, float]], advance: Callable[[float], object]
+) -> None:
+    filling: deque[tuple[_Piece, float]] = deque()
+    running: deque[tuple[_Piece, float]] = deque()
+    draining: deque[tuple[_Piece, float]] = deque()
 
-    A host source that is the destination shifted needs no copy if the pieces go one at a time,
-    in the direction that is returned: +1 for rising addresses, -1 for falling, 0 for any.
-    """
-    dst, *sources = operands
-    direction = 0
-    for position, src in enumerate(sources):
-        shift = _shift(dst, src)
-        if shift is not None and shift * direction >= 0:
-            direction = direction or shift
-        else:
-            sources[position] = apart_from(dst, src)
-    return [dst, *sources], direction
+    def step(depth: int) -> None:
+        """Moves pieces on until no stage holds more than `depth`, or one on the GPU."""
+        while len(filling) > depth or (running and not depth):
+            if filling:
+                filling[0][0].launch()
+                running.append(filling.popleft())
+            if len(running) > bool(depth or filling):
+                draining.append(running.popleft())
+                draining[-1][0].drain()
+        while len(draining) > depth:
+            draining[0][0].moves.finish()
+            advance(draining.popleft()[1])
 
-
-def _shift(dst: Operand, src: Operand) -> int | None:
-    if isinstance(dst, View) or isinstance(src, View) or not np.may_share_memory(dst, src):
-        return None
-    to, of = layout_of(dst), layout_of(src)
-    shifted = to.itemsize == of.itemsize and to.same_steps(of) and to.nested
-    return int(np.sign(src.ctypes.data - dst.ctypes.data)) if shifted else None
-
-
-def apart_from(dst: Operand, src: Operand) -> Operand:
-    """`src`, or a copy of it if writing `dst` could change it."""
-    if isinstance(dst, View) and isinstance(src, View):
-        return snapshot(src) if dst.device is src.device and dst.overlaps(src) else src
-    if isinstance(dst, View) or isinstance(src, View) or not np.may_share_memory(dst, src):
-        return src
-    distinct = with_layout(src, layout_of(src).unbroadcast)
-    return broadcast(np.array(distinct, order="K"), src.shape)
+    try:
+        for entry in upcoming:
+            filling.append(entry)
+            entry[0].fill()
+            step(PIECES_A_STAGE)
+        step(0)
+    finally:
+        # After an error or Ctrl-C too, no thread touches the caller's memory once this returns.
+        for piece, _ in (*filling, *draining):
+            piece.moves.finish()
 
 
 @contextmanager
 def _progress_bar(wanted: bool, total: int) -> Iterator[Callable[[float], object]]:
+    """Gives a function that takes the share of the job just done."""
     if not wanted:
         yield bool
         return
     from tqdm import tqdm  # slow to import
 
     with tqdm(total=total, desc="vkcopy", unit="B", unit_scale=True) as bar:
-        yield lambda done: bar.update(min(done, total - bar.n))
+        yield lambda share: bar.update(min(share * total, total - bar.n))

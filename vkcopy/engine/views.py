@@ -13,7 +13,7 @@ from vkcopy.runtime.hazards import Range
 class View:
     """`block` keeps the memory alive, and `span` is the range of addresses that the view touches."""
 
-    __slots__ = ("__weakref__", "address", "block", "device", "layout", "span", "writable")
+    __slots__ = ("__weakref__", "address", "aligned", "block", "device", "layout", "span", "writable")
 
     def __init__(
         self, device: Context, block: Any, address: int, layout: Layout, writable: bool = True
@@ -23,6 +23,7 @@ class View:
         self.address = address
         self.layout = layout
         self.writable = writable
+        self.aligned = not (address | layout.stride_bits) & (layout.itemsize - 1)
         self.span: Range = (address + layout.low, address + layout.high)
 
     @classmethod
@@ -39,21 +40,20 @@ class View:
     def overlaps(self, other: "View") -> bool:
         return self.span[0] < other.span[1] and other.span[0] < self.span[1]
 
-    @property
-    def aligned(self) -> bool:
-        return not (self.address | self.layout.stride_bits) & (self.layout.itemsize - 1)
-
 
 def run(launches: Sequence[Launch], dst: View, src: View, *aux: View | int) -> None:
     """Queues one operation. An auxiliary operand is a view that it reads, or 64 bits of its own."""
     reads, blocks, words = [src.span], [dst.block, src.block], [0, 0]
-    for position, operand in enumerate(aux):
+    for position, operand in enumerate(aux) if aux else ():
         if isinstance(operand, View):
             reads.append(operand.span)
             blocks.append(operand.block)
             operand = operand.address
         words[position] = operand
-    calls = [(each, each.push_constants(dst.address, src.address, *words)) for each in launches]
+    first, second = words
+    calls = []
+    for launch in launches:
+        calls.append((launch, launch.push_constants(dst.address, src.address, first, second)))
     dst.device.target().run(calls, reads, (dst.span,), blocks)
 
 

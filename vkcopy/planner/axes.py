@@ -17,7 +17,7 @@ class Axis(NamedTuple):
     src: int
     scale: int = 0
     bias: int = 0
-    row_table: int = 0  # of a gather's or scatter's row offsets
+    indexed: int = 0  # 1 along the axis of a gather or scatter
 
     def resized(self, extent: int, step: int = 1) -> "Axis":
         return Axis(extent, *[stride * step for stride in self[1:]])

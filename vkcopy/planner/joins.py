@@ -97,7 +97,8 @@ class _Batch:
         entries[:groups, 0] = np.repeat(starts, counts)
         entries[:groups, 1] = np.arange(groups) - np.repeat(counts.cumsum() - counts, counts)
         table[: entries.nbytes] = entries.tobytes()
-        pipeline = self.jobs[0][2].pipeline._replace(shader="join")
+        strided = self.jobs[0][2].pipeline
+        pipeline = strided._replace(shader=strided.shader.replace("strided", "join"))
         parameters = encode_parameters(groups, [])
         return Dispatch(pipeline, groups, Box(()).offsets, parameters, bytes(table), self.traffic)
 

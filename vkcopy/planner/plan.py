@@ -15,9 +15,7 @@ from vkcopy.planner.axes import Axis, Offsets
 ALIGNMENT = 64  # plans depend on addresses only modulo this
 PUSHED_AXES = 4
 NO_AXIS = 255
-
-_PARAMETERS = struct.Struct("<I4B20I")
-_UNIT_AXIS = Axis(1, 0, 0)
+PARAMETER_BYTES = 88
 
 
 class Scaling(IntEnum):
@@ -29,7 +27,7 @@ class Scaling(IntEnum):
 class Pipeline(NamedTuple):
     """A shader and its specialization constants, in the order of their ids."""
 
-    shader: str
+    shader: str  # with its conversion variant from build_shaders.py
     group_size: int
     dst_type: int
     src_type: int
@@ -67,12 +65,17 @@ class Conversion(NamedTuple):
     def widest_pack(self) -> int:
         return 16 // max(self.dst_size, self.src_size)
 
+    @property
+    def variant(self) -> str:
+        wide = "64" if 8 in (self.dst_size, self.src_size) else ""
+        return "bits" if self.moves_bits else ("scale" if self.scaling else "cast") + wide
+
     def pipeline(
-        self, shader: str, limits: Limits, pack: int, unroll: int, option: int = 0
+        self, shader: str, limits: Limits, pack: int, unroll: int, option: int = 0, variant: str = ""
     ) -> Pipeline:
         group_size = min(tuning.GROUP_SIZE, limits.group_size)
         types, effects = self[:2], self[2:]
-        return Pipeline(shader, group_size, *types, pack, unroll, *effects, option)
+        return Pipeline(f"{shader}.{variant or self.variant}", group_size, *types, pack, unroll, *effects, option)
 
 
 def conversion_of(
@@ -120,23 +123,21 @@ def _axis_words(axis: Axis) -> list[int]:
 
 
 def encode_parameters(
-    count: int,
-    args: Sequence[int],
-    axes: Sequence[Axis] = (),
-    marked: Sequence[int] = (),
-    restart: int = NO_AXIS,
+    count: int, args: Sequence[int], axes: Sequence[Axis] = (), mark: int = NO_AXIS
 ) -> bytes:
     words = [*args, 0, 0, 0, 0][:4]
     for axis in axes[:PUSHED_AXES]:
         words += _axis_words(axis)
-    words += [0] * (20 - len(words))
-    marks = [*marked, NO_AXIS, NO_AXIS][:2]
-    return _PARAMETERS.pack(count, len(axes), *marks, restart, *[w & 0xFFFFFFFF for w in words])
+    return _encode_words([count, len(axes) | mark << 8, *words]).ljust(PARAMETER_BYTES, b"\0")
 
 
 def encode_axes(axes: Sequence[Axis], factor_steps: tuple[int, int] = (0, 0)) -> bytes:
-    """The table of all axes, padded to an even count."""
+    """The table of all axes that shaders/axes.glsl reads."""
     words = []
-    for axis in [*axes, _UNIT_AXIS][: (len(axes) + 1) // 2 * 2]:
+    for axis in axes:
         words += [*_axis_words(axis), axis.scale, axis.bias, *factor_steps]
+    return _encode_words([*words, 0, 0, 0, 0])
+
+
+def _encode_words(words: Sequence[int]) -> bytes:
     return struct.pack(f"<{len(words)}I", *[word & 0xFFFFFFFF for word in words])

@@ -9,6 +9,7 @@ from vkcopy.planner import tuning
 from vkcopy.planner.axes import Axis, Box, axes_of, common_alignment, merged, pieces, simplified
 from vkcopy.planner.plan import (
     ALIGNMENT,
+    NO_AXIS,
     PUSHED_AXES,
     Conversion,
     Dispatch,
@@ -19,8 +20,6 @@ from vkcopy.planner.plan import (
     encode_parameters,
     shape_of,
 )
-
-ROW_ENTRY_BYTES = 8
 
 
 class Mode(IntEnum):
@@ -55,13 +54,13 @@ def strided(
     box: Box,
     conversion: Conversion,
     addresses: Sequence[int],
-    mode: Mode = Mode.PLAIN,
+    option: int = Mode.PLAIN,
     row_stride: int = 0,
 ) -> Dispatch:
     """`row_stride` is the destination's along a scatter's axis, which the box leaves out."""
     size = conversion.dst_size
     axes = box.axes
-    if not axes or axes[0].row_table:
+    if not axes or axes[0].indexed:
         axes = (Axis(1, 0, 0), *axes)
     inner, *outer = axes
 
@@ -76,43 +75,18 @@ def strided(
 
     walked = [Axis(packs, 0, 0), *outer]
     count = packs * (box.size // inner.extent)
-    marked = [number for number, axis in enumerate(walked) if axis.row_table]
+    marked = next((number for number, axis in enumerate(walked) if axis.indexed), NO_AXIS)
     args = [inner.extent, inner.dst, inner.src, boundary - 1]
-    needs_table = len(walked) > PUSHED_AXES or conversion.scaling is Scaling.ARRAYS
-    pipeline = conversion.pipeline("strided", limits, pack, tuning.STRIDED_UNROLL, mode)
+    needs_table = option or len(walked) > PUSHED_AXES or conversion.scaling is Scaling.ARRAYS
+    pipeline = conversion.pipeline("strided", limits, pack, tuning.STRIDED_UNROLL, option)
     return Dispatch(
         pipeline,
         pipeline.groups_for(count),
-        (*box.offsets[:2], box.offsets[4], 0) if mode else box.offsets,
+        box.offsets,
         encode_parameters(count, args, walked, marked),
         encode_axes(walked, (inner.scale, inner.bias)) if needs_table else b"",
         max(box.size * element_traffic(axes, conversion), count * tuning.SECTOR_BYTES // 2),
     )
-
-
-def plan_indexed(
-    limits: Limits, dst: Layout, src: Layout, dst_address: int, axis: int, mode: Mode
-) -> Plan:
-    """Along `axis`, both layouts have an element for each index.
-
-    The indexed side's stride there is already in the row offsets, and only orders the axes.
-    """
-    cast = conversion_of(dst, src)
-    axes = axes_of(dst, src)
-    true = axes[axis]
-    axes[axis] = true._replace(dst=abs(true.dst), row_table=ROW_ENTRY_BYTES)
-    box = simplified(axes)
-    strides = {"dst": true.dst, "src": 0} if mode is Mode.GATHER else {"dst": 0}
-    box = box._replace(axes=tuple(a._replace(**strides) if a.row_table else a for a in box.axes))
-
-    scattered = box.axes and box.axes[0].row_table
-    traffic = 2 * tuning.SECTOR_BYTES if scattered else element_traffic(box.axes, cast)
-    row_stride = true.dst if mode is Mode.SCATTER else 0
-    dispatches = (
-        strided(limits, piece, cast, [dst_address], mode, row_stride)
-        for piece in pieces(box, limits.submit_bytes // traffic, limits.span_bytes)
-    )
-    return Plan(mode.name.lower(), shape_of(box.axes), tuple(dispatches))
 
 
 def can_reshape_in_one_pass(limits: Limits, dst: Layout, src: Layout) -> bool:
@@ -130,7 +104,7 @@ def plan_reshape(limits: Limits, dst: Layout, src: Layout, conversion: Conversio
         pipeline,
         pipeline.groups_for(dst.size),
         Box(()).offsets,
-        encode_parameters(dst.size, [1], axes, restart=1 + len(dst_axes)),
+        encode_parameters(dst.size, [1], axes, mark=1 + len(dst_axes)),
         encode_axes(axes) if len(axes) > PUSHED_AXES else b"",
         dst.size * 2 * tuning.SECTOR_BYTES,
     )

@@ -1,14 +1,18 @@
 """Divides a tile into the rows that each side moves, and places it in shared memory."""
 
 from collections.abc import Sequence
-from math import gcd, prod
+from math import gcd, lcm, prod
+from typing import Any
 
 from vkcopy import dtypes
 from vkcopy.planner import tuning
 from vkcopy.planner.axes import Axis, common_alignment
 from vkcopy.planner.plan import Conversion, Scaling
+from vkcopy.planner.tuning import SECTOR_BYTES
 
 CHUNK_BYTES = 16
+BANK_BYTES = 128  # after which shared memory's banks repeat
+TABLE_WORDS = 1024
 
 
 def source_order(axes: Sequence[Axis]) -> list[int]:
@@ -19,7 +23,7 @@ def source_run(axes: Sequence[Axis], size: int) -> list[int]:
     """The source's fastest axes, as far as reading through their gaps wastes no sector."""
     run, span = [], size
     for i in source_order(axes):
-        if abs(axes[i].src) > span + tuning.SECTOR_BYTES:
+        if abs(axes[i].src) > span + SECTOR_BYTES:
             break
         run.append(i)
         span += (axes[i].extent - 1) * abs(axes[i].src)
@@ -54,7 +58,7 @@ class TileLayout:
         self.cut_axes = [i for i, axis in enumerate(axes) if extents[i] < axis.extent]
         self._find_source_rows(starts[1])
         self._find_destination_rows(starts[0])
-        self._count_factors()
+        self._size_tables()
         self._place_in_shared_memory(starts[1])
 
     def _up_to_first_cut(self, run: list[int]) -> list[int]:
@@ -67,59 +71,88 @@ class TileLayout:
         steps += [strides[i] * self.extents[i] for i in run if i in self.cut_axes]
         return common_alignment(start, steps, limit)
 
+    def _bank_period(self, run: list[int]) -> tuple[int, int] | None:
+        """If neighbouring packs step along an axis of the source's run, and too many of them
+        meet in one bank: that axis, and the elements after which the banks repeat."""
+        inner = 1
+        for i, extent in enumerate(self.extents):
+            if inner * extent > 2 * self.pack:
+                steps = self.pack // gcd(self.pack, inner)
+                repeat = gcd(BANK_BYTES, steps * self.axes[i].src)
+                period = steps * BANK_BYTES // repeat
+                crowded = repeat > 8 * min(self.conversion.src_size, 4)
+                return (i, period) if i in run and crowded and period < extent else None
+            inner *= extent
+        return None
+
     def _find_source_rows(self, start: int) -> None:
-        axes, extents, size = self.axes, self.extents, self.conversion.src_size
-        self.src_run = self._up_to_first_cut(source_run(axes, size))
+        """A row holds all of the run's axes but the last, and `src_share` of that one."""
+        axes, extents = self.axes, self.extents
+        run = self._up_to_first_cut(source_run(axes, self.conversion.src_size))
+        self.src_share = extents[run[-1]] if run else 1
+        if period := self._bank_period(run):
+            run, self.src_share = run[: run.index(period[0]) + 1], period[1]
+        self.src_run = run
+        self.src_parts = -(-extents[run[-1]] // self.src_share) if run else 1
         self.src_row_axes = [
-            i
-            for i, axis in enumerate(axes)
-            if axis.src and extents[i] > 1 and i not in self.src_run
+            i for i, axis in enumerate(axes) if axis.src and extents[i] > 1 and i not in run
         ]
-        self.src_rows = prod(extents[i] for i in self.src_row_axes)
-        reaches = [(extents[i] - 1) * axes[i].src for i in self.src_run]
-        self.row_bytes = size + sum(map(abs, reaches))
+        self.src_rows = self.src_parts * prod(extents[i] for i in self.src_row_axes)
+
+        lengths = [*[extents[i] for i in run[:-1]], self.src_share]
+        reaches = [(length - 1) * axes[i].src for i, length in zip(run, lengths)]
+        self.row_bytes = self.conversion.src_size + sum(map(abs, reaches))
         self.reach_back = -sum(reach for reach in reaches if reach < 0)
-        strides = [axis.src for axis in axes]
-        aligned = self._row_alignment(start, strides, self.src_run, CHUNK_BYTES)
-        lead = CHUNK_BYTES - (1 if self.reach_back else aligned)
-        self.chunks_per_row = -(-(lead + self.row_bytes) // CHUNK_BYTES)
+        aligned = self._row_alignment(start, [axis.src for axis in axes], run, CHUNK_BYTES)
+        self.lead = CHUNK_BYTES - (1 if self.reach_back else aligned)
+        self.chunks_per_row = -(-(self.lead + self.row_bytes) // CHUNK_BYTES)
 
     def _find_destination_rows(self, start: int) -> None:
-        """A row holds all of the run's axes but the last, and `row_share` of that one."""
+        """A row holds all of the run's axes but the last, and `dst_share` of that one."""
         extents, pack = self.extents, self.pack
-        longest = tuning.TILE_ROW_PACKS * pack
+        longest = min(tuning.TILE_ROW_COLUMNS, 64 * pack)
         self.dst_run: list[int] = []
         inner = inner_src_rows = 1
         for i in self._up_to_first_cut(destination_run(self.axes)):
             share = extents[i]
             if inner * share > longest:
-                # Each row must repeat the first one's pattern of positions, skew included.
+                # Each row must repeat the first one's pattern of positions, skews included.
                 quantum = pack // gcd(pack, inner_src_rows if i in self.src_row_axes else inner)
+                if self.src_parts > 1 and i == self.src_run[-1]:
+                    quantum = lcm(quantum, self.src_share)
                 if self.dst_run and inner * quantum > 2 * longest:
                     break
+                sectors = lcm(quantum, SECTOR_BYTES // gcd(SECTOR_BYTES, self.axes[i].dst))
+                quantum = sectors if inner * sectors <= longest else quantum
                 rows = -(-inner * share // longest)
-                if inner * quantum * 8 <= longest:
-                    quantum *= 8  # rows then meet at sectors
                 share = min(share, -(-share // (rows * quantum)) * quantum)
             self.dst_run.append(i)
-            self.row_share, self.row_inner = share, inner
+            self.dst_share, self.dst_inner = share, inner
             if share < extents[i]:
                 break
             inner *= share
             inner_src_rows *= share if i in self.src_row_axes else 1
 
-        last = self.dst_run[-1]
-        self.dst_rows = -(-extents[last] // self.row_share) * prod(extents[last + 1 :])
-        length, size = self.row_inner * self.row_share, self.conversion.dst_size
+        last, size = self.dst_run[-1], self.conversion.dst_size
+        self.dst_rows = -(-extents[last] // self.dst_share) * prod(extents[last + 1 :])
+        self.columns = self.dst_inner * self.dst_share
+        lengths = self.dst_inner * gcd(self.dst_share, extents[last], self.axes[last].extent)
         strides = [axis.dst for axis in self.axes]
-        start |= length * size if self.row_share < extents[last] else 0
-        aligned = self._row_alignment(start, strides, self.dst_run, pack * size)
-        self.packs_per_row = -(-(pack - aligned // size + length) // pack)
+        aligned = self._row_alignment(start | lengths * size, strides, self.dst_run, pack * size)
+        self.has_edges = aligned < pack * size
 
-    def _count_factors(self) -> None:
+    def column_slots(self, columns: Any) -> Any:
+        """A gap after each pack puts neighbouring packs' columns in different banks."""
+        return columns + columns // self.pack if self.pack > 2 else columns
+
+    def _size_tables(self) -> None:
+        self.lanes_per_row = max(1, self.columns // self.pack)
+        self.table_words = 4 * self.dst_rows + -(-self.column_slots(self.columns) // 4) * 4
         self.factor_axes = [i for i, axis in enumerate(self.axes) if axis.scale or axis.bias]
-        by_arrays = self.conversion.scaling is Scaling.ARRAYS
-        self.factor_count = prod(self.extents[i] for i in self.factor_axes) if by_arrays else 0
+        self.factor_words = 4 if dtypes.CODES[dtypes.FLOAT64] in self.conversion[:2] else 2
+        self.factor_count = 0
+        if self.conversion.scaling is Scaling.ARRAYS:
+            self.factor_count = prod(self.extents[i] for i in self.factor_axes)
 
     def _place_in_shared_memory(self, start: int) -> None:
         """Rows lie in the destination's order, and each keeps its bytes' places within words.
@@ -127,16 +160,16 @@ class TileLayout:
         A pack reads `pack` consecutive rows. An odd pitch, and a skew after each `pack` rows,
         put neighbouring packs in different banks.
         """
-        self.table_words = -(-(3 * self.dst_rows + (self.packs_per_row + 1) * self.pack) // 4) * 4
-        in_double = dtypes.CODES[dtypes.FLOAT64] in self.conversion[:2]
-        first_word = self.table_words + self.factor_count * (4 if in_double else 2)
-        self.origin = 4 * first_word + -(-self.reach_back // 4) * 4
+        # A row's chunks start up to `lead` bytes before it, and end up to 15 after.
+        first_word = self.table_words + self.factor_count * self.factor_words
+        self.origin = 4 * first_word + -(-(self.reach_back + self.lead) // 4) * 4
+        span = self.lead + self.row_bytes + 15 if self.lead else self.chunks_per_row * CHUNK_BYTES
+        span = (-(-span // 4) | 1) * 4
 
         strides = [axis.src for axis in self.axes]
-        whole_words = self._row_alignment(start | self.reach_back, strides, self.src_run, 4) == 4
-        span = self.row_bytes + (0 if whole_words else 3)
-        span = (-(-span // 4) | 1) * 4
         self.shared_strides = [s if i in self.src_run else 0 for i, s in enumerate(strides)]
+        self.part_skew = span - self.src_share * strides[self.src_run[-1]] if self.src_run else 0
+        span = span * self.src_parts | 4
         self.skew_strides = [0] * len(strides)
         self.skew = skewed_rows = 0
         for i in self.src_row_axes:

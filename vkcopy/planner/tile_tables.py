@@ -7,23 +7,22 @@ import numpy as np
 
 from vkcopy.planner.tile_layout import TileLayout
 
-POSITION_BITS = 18
-DST, SRC, SCALE, BIAS, SHARED, SKEW, FACTOR = range(7)
+DST, SRC, SCALE, BIAS, SHARED, SKEW, PART, FACTOR = range(8)
 
 
-def encode_tables(tile: TileLayout, ragged: Sequence[int]) -> bytes:
-    """One set of tables for each combination of whole and ragged ends."""
+def encode_tables(tile: TileLayout, end_axes: Sequence[int], group_size: int) -> bytes:
+    """One set of tables for each combination of inner and last tiles along `end_axes`."""
     valid = [list(tile.extents)]
-    for i in ragged:
-        rest = tile.axes[i].extent % tile.extents[i]
+    for i in end_axes:
+        rest = tile.axes[i].extent % tile.extents[i] or tile.extents[i]
         valid += [[*extents[:i], rest, *extents[i + 1 :]] for extents in valid]
     tables = _Tables(tile, np.array(valid)[:, :, None])
 
     src_start, factors_start = tile.table_words, tile.table_words + 2 * tile.src_rows
     end = factors_start + 2 * tile.factor_count
     sets = np.zeros((len(valid), -(-end // 4) * 4), np.int32)
-    tables.fill_destination_rows(sets[:, : 3 * tile.dst_rows])
-    tables.fill_columns(sets[:, 3 * tile.dst_rows + tile.pack :])
+    tables.fill_destination_rows(sets[:, : 4 * tile.dst_rows], group_size // tile.lanes_per_row)
+    tables.fill_columns(sets[:, 4 * tile.dst_rows :])
     tables.fill_source_rows(sets[:, src_start:factors_start])
     if tile.factor_count:
         tables.fill_factors(sets[:, factors_start:end])
@@ -39,8 +38,9 @@ class _Tables:
         factor_strides = [0] * len(tile.axes)
         for position, i in enumerate(tile.factor_axes):
             factor_strides[i] = prod(tile.extents[j] for j in tile.factor_axes[:position])
+        parts = [tile.src_parts > 1 and i == tile.src_run[-1] for i in range(len(tile.axes))]
         operands = list(zip(*tile.axes))[1:5]
-        self.strides = np.array([*operands, tile.shared_strides, tile.skew_strides, factor_strides])
+        self.strides = np.array([*operands, tile.shared_strides, tile.skew_strides, parts, factor_strides])
 
     def _coordinates(self, extents: dict[int, int]) -> np.ndarray:
         """Every point of a box, with the lowest-numbered axis fastest."""
@@ -53,42 +53,52 @@ class _Tables:
         return coordinates
 
     def _shared_bytes(self, offsets: np.ndarray) -> np.ndarray:
-        return offsets[SHARED] + offsets[SKEW] // self.tile.pack * self.tile.skew
+        tile = self.tile
+        skews = offsets[SKEW] // tile.pack * tile.skew + offsets[PART] // tile.src_share * tile.part_skew
+        return offsets[SHARED] + skews
 
-    def _positions(self, offsets: np.ndarray) -> np.ndarray:
-        return 8 * self._shared_bytes(offsets) + (offsets[FACTOR] << POSITION_BITS)
+    def _positions(self, offsets: np.ndarray, origin: int = 0, first_factor: int = 0) -> np.ndarray:
+        units = (self._shared_bytes(offsets) + origin) // min(self.tile.conversion.src_size, 4)
+        return units + (first_factor + offsets[FACTOR] * self.tile.factor_words << 16)
 
-    def fill_destination_rows(self, out: np.ndarray) -> None:
+    def fill_destination_rows(self, out: np.ndarray, rows_per_pass: int) -> None:
         tile, last = self.tile, self.tile.dst_run[-1]
         extents = dict(list(enumerate(tile.extents))[last:])
-        extents[last] = -(-extents[last] // tile.row_share)
+        extents[last] = -(-extents[last] // tile.dst_share)
         rows = self._coordinates(extents)
-        rows[last] *= tile.row_share
-        # An invocation reloads its columns when its rows' alignment changes, so group equal ones.
+        rows[last] *= tile.dst_share
+        # An invocation reloads its columns when its rows' alignment changes, so deal it equal ones.
         phases = self.strides[DST] @ rows % (tile.pack * tile.conversion.dst_size)
-        rows = rows[:, phases.argsort(kind="stable")]
+        if phases.any():
+            by_invocation = (np.arange(tile.dst_rows) % rows_per_pass).argsort(kind="stable")
+            rows[:, by_invocation] = rows[:, phases.argsort(kind="stable")]
         offsets = self.strides @ rows
-        shares = np.minimum(self.valid[:, last] - rows[last], tile.row_share)
-        out[:, 0::3] = offsets[DST]
-        out[:, 1::3] = self._positions(offsets) + 8 * tile.origin
-        out[:, 2::3] = shares * tile.row_inner * (rows < self.valid).all(axis=1)
+        shares = np.minimum(self.valid[:, last] - rows[last], tile.dst_share)
+        out[:, 0::4] = offsets[DST]
+        out[:, 1::4] = self._positions(offsets, tile.origin, tile.table_words * bool(tile.factor_count))
+        out[:, 2::4] = shares * tile.dst_inner * (rows < self.valid).all(axis=1)
 
     def fill_columns(self, out: np.ndarray) -> None:
         tile = self.tile
-        extents = {i: tile.extents[i] for i in tile.dst_run} | {tile.dst_run[-1]: tile.row_share}
+        extents = {i: tile.extents[i] for i in tile.dst_run} | {tile.dst_run[-1]: tile.dst_share}
         positions = self._positions(self.strides @ self._coordinates(extents))
-        out[:, : len(positions)] = positions
+        out[:, tile.column_slots(np.arange(len(positions)))] = positions
 
     def fill_source_rows(self, out: np.ndarray) -> None:
         tile = self.tile
-        rows = self._coordinates({i: tile.extents[i] for i in tile.src_row_axes})
+        run = tile.src_run
+        extents = {i: tile.src_parts for i in run[-1:]} | {i: tile.extents[i] for i in tile.src_row_axes}
+        rows = self._coordinates(extents)
+        rows[run[-1:]] *= tile.src_share
         offsets = self.strides @ rows
-        reaches = (self.valid[:, tile.src_run, 0] - 1) * self.strides[SRC, tile.src_run]
-        lowest = np.minimum(reaches, 0).sum(axis=1, keepdims=True)
-        lengths = abs(reaches).sum(axis=1, keepdims=True) + tile.conversion.src_size
-        lengths = lengths * (rows < self.valid).all(axis=1)
+        counts = self.valid[:, run] - rows[run]
+        counts[:, -1:] = np.minimum(counts[:, -1:], tile.src_share)
+        reaches = (counts - 1) * self.strides[SRC, run, None]
+        lowest = np.minimum(reaches, 0).sum(axis=1)
+        lengths = abs(reaches).sum(axis=1) + tile.conversion.src_size
+        lengths *= (rows < self.valid).all(axis=1)
         out[:, 0::2] = offsets[SRC] + lowest
-        out[:, 1::2] = self._shared_bytes(offsets) + (tile.origin + lowest) | lengths << 16
+        out[:, 1::2] = (self._shared_bytes(offsets) + tile.origin + lowest) & 0xFFFF | lengths << 16
 
     def fill_factors(self, out: np.ndarray) -> None:
         points = self._coordinates({i: self.tile.extents[i] for i in self.tile.factor_axes})

@@ -12,59 +12,59 @@ from vkcopy.planner import tuning
 from vkcopy.planner.axes import Axis, Box, common_alignment
 from vkcopy.planner.plan import Conversion, Dispatch, encode_axes, encode_parameters
 from vkcopy.planner.runs import element_traffic
-from vkcopy.planner.tile_layout import TileLayout, destination_run, source_order, source_run
+from vkcopy.planner.tile_layout import CHUNK_BYTES, TABLE_WORDS, TileLayout, destination_run, source_order, source_run
 from vkcopy.planner.tile_tables import encode_tables
 
-LOOKUP_BYTES = 1024  # shared memory that shaders/convert.glsl may take
+LOOKUP_WORDS = 256  # of shared memory, which shaders/convert.glsl may take
+TILE_LIST_WORDS = 72
 
 
 def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     starts = [address + offset for address, offset in zip(addresses, box.offsets)]
-    shared_words = (min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) - LOOKUP_BYTES) // 4
     pack = min(conversion.widest_pack, tuning.TILE_MAX_PACK)
     pack = pack if axes[0].dst == conversion.dst_size else 1
+    shared_words = min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) // 4
     pipeline = conversion.pipeline("tiled", limits, pack, tuning.TILE_UNROLL, shared_words)
+    may_look_up = conversion.src_size == 1 and not conversion.moves_bits
+    words = shared_words - TILE_LIST_WORDS - LOOKUP_WORDS * may_look_up
+    chunks = pipeline.group_size * pipeline.unroll
 
     chooser = _Chooser(axes, conversion, starts)
-    budget = chooser.budget(min(tuning.TILE_BYTES, shared_words * 4 * 7 // 8))
+    budget = chooser.budget(min(chunks * CHUNK_BYTES, 4 * words))
     while True:
         tile = TileLayout(axes, chooser.best(budget), conversion, pack, starts)
-        chunks = tile.src_rows * tile.chunks_per_row
-        room = min(shared_words / tile.words, pipeline.group_size * pipeline.unroll / chunks)
+        room = min(words / tile.words, chunks / (tile.src_rows * tile.chunks_per_row), TABLE_WORDS / tile.table_words, pipeline.group_size / tile.lanes_per_row)
         if room >= 1:
             break
-        budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.98))
+        budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.99))
 
-    cut = sorted(tile.cut_axes, key=lambda i: _tile_order(axes[i], tile.extents[i]))
+    # Tiles follow the destination, so that those which share a cache line run together.
+    ragged = [i for i in tile.cut_axes if axes[i].extent % tile.extents[i]]
+    cut = list(dict.fromkeys([*tile.cut_axes[: 2 - len(ragged)], *ragged, *tile.cut_axes]))
     outer = [axes[i].resized(-(-axes[i].extent // tile.extents[i]), tile.extents[i]) for i in cut]
-    ragged = [i for i in cut if axes[i].extent % tile.extents[i]]
-    count = prod(axis.extent for axis in outer)
+    groups, turns = _groups_and_turns(outer, 1 + max(map(cut.index, ragged), default=-1))
     args = [
         tile.src_rows | tile.chunks_per_row << 16,
-        tile.dst_rows | tile.packs_per_row << 16,
-        _lanes_per_row(tile, pipeline.group_size) | tile.factor_count << 16,
+        tile.dst_rows | tile.columns << 16,
+        tile.lanes_per_row | tile.factor_count << 16,
         axes[0].dst,
     ]
-    parameters = encode_parameters(count, args, outer, [cut.index(i) for i in ragged])
-    table = encode_axes(outer) + encode_tables(tile, ragged)
+    ends = sum(1 << cut.index(i) for i in ragged)
+    parameters = encode_parameters(groups, args, outer, ends | tile.has_edges << 2 | turns << 3)
+    table = encode_axes(outer) + encode_tables(tile, cut[: ends.bit_length()], pipeline.group_size)
     traffic = box.size * element_traffic(axes, conversion)
-    return Dispatch(pipeline, count, box.offsets, parameters, table, traffic)
+    return Dispatch(pipeline, groups, box.offsets, parameters, table, traffic)
 
 
-def _tile_order(axis: Axis, extent: int) -> int:
-    return axis.dst * extent
-
-
-def _lanes_per_row(tile: TileLayout, group_size: int) -> int:
-    """The number of invocations to put on each destination row that leaves the fewest idle."""
-
-    def passes(lanes: int) -> int:
-        # A change of column costs about as much as a row.
-        return -(-tile.packs_per_row // lanes) * (1 + -(-tile.dst_rows // (group_size // lanes)))
-
-    options = (min(-(-tile.packs_per_row // parts), group_size) for parts in (1, 2, 3))
-    return min(options, key=passes)
+def _groups_and_turns(outer: Sequence[Axis], ragged_rank: int) -> tuple[int, int]:
+    """A group's tiles lie `groups` apart. Whole periods of the ragged axes keep them of one kind."""
+    count = prod(axis.extent for axis in outer)
+    turns = max(1, min(tuning.TILES_PER_GROUP, count // tuning.MIN_TILE_GROUPS))
+    groups = -(-count // turns)
+    periods = [prod(axis.extent for axis in outer[:rank]) for rank in range(ragged_rank + 1)]
+    period = max(each for each in periods if each == 1 or 8 * each <= groups)
+    return -(-groups // period) * period, turns
 
 
 class _Chooser:

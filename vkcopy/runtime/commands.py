@@ -77,7 +77,9 @@ class Recorder:
         """The launches of one operation, with their push constants. They need no order."""
         admitted = None
         for launch, push in launches:
-            commands = self._list_with_room(launch.traffic)
+            commands = self._open
+            if commands.traffic + launch.traffic > self._submit_bytes or commands.count >= MAX_DISPATCHES:
+                commands = self._list_with_room(launch.traffic)
             # Counted first, so that Ctrl-C can only leave the books too cautious.
             commands.count += 1
             commands.traffic += launch.traffic

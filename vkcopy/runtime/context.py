@@ -41,8 +41,8 @@ FAULTS: dict[int, tuple[type[Exception], str]] = {
 
 
 @cache
-def _spirv(shader: str, hardware_half: bool) -> bytes:
-    name = f"{shader}.{'half' if hardware_half else 'portable'}.spv"
+def _spirv(shader: str, native_types: bool) -> bytes:
+    name = f"{shader}.{'native' if native_types else 'portable'}.spv"
     path = Path(__file__).parent.parent / "spirv" / name
     if not path.exists():
         raise DeviceError(f"{path} is missing; run python build_shaders.py")
@@ -161,7 +161,7 @@ class Context:
         return Launch(algorithm, grid, dispatch.offsets, parameters, dispatch.traffic, table)
 
     def _specialize(self, pipeline: Pipeline) -> kp.Algorithm:
-        spirv = _spirv(pipeline.shader, self.limits.hardware_half)
+        spirv = _spirv(pipeline.shader, self.limits.native_types)
         return self.compile(spirv, pipeline[1:], JOB_BYTES)
 
     def _upload_table(self, data: bytes) -> Block:

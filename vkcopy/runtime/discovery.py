@@ -24,7 +24,13 @@ REQUIRED = (
     "shaderRoundingModeRTEFloat32",
     "shaderSignedZeroInfNanPreserveFloat32",
 )
-_FOR_HARDWARE_HALF = (
+_FOR_NATIVE_TYPES = (
+    "workgroupMemoryExplicitLayout",
+    "workgroupMemoryExplicitLayout8BitAccess",
+    "workgroupMemoryExplicitLayout16BitAccess",
+    "shaderInt8",
+    "shaderInt16",
+    "shaderInt64",
     "shaderFloat16",
     "shaderRoundingModeRTEFloat16",
     "shaderDenormPreserveFloat16",
@@ -119,7 +125,7 @@ def describe(index: int, raw: dict[str, Any]) -> DeviceInfo:
         allocation_bytes=min(raw["max_buffer"], memory) // 256 * 256,
         submit_bytes=_DISCRETE_SUBMIT_BYTES if kind == "discrete" else Limits.submit_bytes,
         unified_memory=kind != "discrete" and bool(cached & _DEVICE_LOCAL),
-        hardware_half=all(has[feature] for feature in _FOR_HARDWARE_HALF)
+        native_types=all(has[feature] for feature in _FOR_NATIVE_TYPES)
         and raw["denorm_independence"] != "None",
     )
     features = tuple(feature for feature, present in raw["features"].items() if present)

@@ -19,10 +19,10 @@ class Hazards:
         read, written = self._read, self._written
         barrier = _meets(written, writes) or _meets(written, reads) or _meets(read, writes)
         if barrier:
-            read, written = [], []
             if len(reads) == len(writes) == 1:
                 self._read, self._written = [*reads[0]], [*writes[0]]
                 return True
+            read, written = [], []
         _add(read, reads)
         _add(written, writes)
         self._read, self._written = read, written

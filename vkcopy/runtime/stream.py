@@ -93,18 +93,23 @@ class Stream(Recorder):
         with self._lock:
             self._open.hazards.block_everything()
 
-    def wait(self) -> None:
-        """Returns when all work queued so far has run."""
+    def flush(self) -> Submit | None:
+        """Submits the queued work, and returns what to wait for if any is unfinished."""
         with self._lock:
             self.check_usable()
             if self._open.count:
                 self._close_list()
-            if not self._in_flight:
-                return
-            last = self._in_flight[-1]
-        self._wait_for(last)
-        with self._lock:
-            self._retire()
+            return self._in_flight[-1] if self._in_flight else None
+
+    def wait_for(self, submit: Submit | None) -> None:
+        if submit:
+            self._wait_for(submit)
+            with self._lock:
+                self._retire()
+
+    def wait(self) -> None:
+        """Returns when all work queued so far has run."""
+        self.wait_for(self.flush())
 
     @contextmanager
     def paused(self) -> Iterator[None]:
