@@ -59,7 +59,8 @@ def is_current(target: Path, source: Path) -> bool:
 def compile_shader(source: Path, flags: list[str], target: Path) -> str:
     """Returns the compiler's errors, which name the file and line."""
     target.unlink(missing_ok=True)
-    command = [COMPILER, "--quiet", "--target-env", "vulkan1.2", *flags, "-o", str(target)]
+    # -Os inlines and folds here what each user's driver would otherwise do at a first use.
+    command = [COMPILER, "--quiet", "-Os", "--target-env", "vulkan1.2", *flags, "-o", str(target)]
     result = subprocess.run([*command, str(source)], capture_output=True, text=True)
     return f"{source.name}:\n{result.stdout}{result.stderr}" if result.returncode else ""
 

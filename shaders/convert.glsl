@@ -71,7 +71,7 @@ uvec4 convert(uvec4 element, uvec4 factors) {
     bool large = abs(FROM_FLOAT ? product : uintBitsToFloat(factors.x)) >= uintBitsToFloat(27u << 23);
     bool zero = x << 1 == 0, tiny_bias = (factors.z << 1) - 1 < 0xffffffu;
     needs_exact = any(bvec2(needs_exact, FROM_FLOAT ? (zero ? tiny_bias : !large) : any(bvec2(tiny_bias, !large))));
-    return cast_value(FLOAT32, DST_TYPE, bits_of(sum), SATURATE != 0).xyxy;
+    return cast_value(FLOAT32, DST_TYPE, uvec2(floatBitsToUint(sum), 0), SATURATE != 0).xyxy;
 #else
     return convert_exactly(element, factors).xyxy;
 #endif

@@ -3,23 +3,22 @@
 float values[32];
 uint encoded[9];
 
-// For each cell of width 8, the level at its low end, the next one, their midpoint, the first's code.
-shared float iq4_levels[2 * 32], iq4_midpoints[32];
-shared uint iq4_codes[32];
+// For each cell of width 8: the first midpoint of two levels from its low end on, as the high half
+// of a float, plus the code of the level below that midpoint.
+shared uint iq4_cells[32];
+shared float iq4_levels[16];
 
 void prepare_encoder() {
-    uint cell = gl_LocalInvocationID.x;
     if (FORMAT != IQ4_NL) return;
-    ivec3 entry = ivec3(IQ4_LEVELS[0], IQ4_LEVELS[1], 0);
-    [[unroll]] for (int code = 1; code < 15; code++) {
-        if (IQ4_LEVELS[code - 1] + IQ4_LEVELS[code] <= 16 * (int(cell) - 16))
-            entry = ivec3(IQ4_LEVELS[code], IQ4_LEVELS[code + 1], code);
-    }
+    int cell = int(gl_LocalInvocationID.x);
     if (cell < 32) {
-        iq4_levels[cell] = float(entry.x);
-        iq4_levels[32 + cell] = float(entry.y);
-        iq4_midpoints[cell] = 0.5 * float(entry.x + entry.y);
-        iq4_codes[cell] = uint(entry.z);
+        uint entry = floatBitsToUint(0.5 * float(IQ4_LEVELS[14] + IQ4_LEVELS[15])) | 14;
+        [[unroll]] for (int code = 13; code >= 0; code--) {
+            int twice = IQ4_LEVELS[code] + IQ4_LEVELS[code + 1];
+            if (twice > 16 * (cell - 16)) entry = floatBitsToUint(0.5 * float(twice)) | code;
+        }
+        iq4_cells[cell] = entry;
+        if (cell < 16) iq4_levels[cell] = float(IQ4_LEVELS[cell]);
     }
     barrier();
 }
@@ -39,7 +38,35 @@ bool put_half(uint byte, float value) {
     return (bits & 0x7c00) != 0x7c00;
 }
 
-float inverse_or_zero(float scale) { return floatBitsToUint(scale) << 1 == 0 ? 0.0 : exact_divide(1.0, scale); }
+// The correctly rounded quotient: Vulkan lets the hardware's be 2.5 ULP off. Below the exponent
+// field `lowest`, it is rounded as coarsely as a subnormal is below 1. True subnormals, which no
+// valid block needs, count as zero.
+float exact_divide(float numerator, float denominator, int lowest) {
+    uint a = floatBitsToUint(numerator), b = floatBitsToUint(denominator);
+    ivec2 fields = ivec2(a >> 23 & 255, b >> 23 & 255);
+    uint n = a & 0x7fffff | 0x800000, d = b & 0x7fffff | 0x800000;
+    int field = fields.x - fields.y + 127 - int(n < d);
+    if (n < d) n <<= 1;
+
+    // Two estimates that are never too large, each corrected by a remainder that fits a word.
+    float reciprocal = 0.999998 / float(d);
+    uint quotient = uint(float(n) * reciprocal * 33554432.0);
+    uint step = uint(float((n << 25) - quotient * d) * reciprocal);
+    uint remainder = (n << 25) - (quotient + step) * d;
+    quotient += step + uint(remainder >= d);
+    quotient |= uint(remainder != 0 && remainder != d);
+
+    int dropped = 2 + clamp(lowest - field, 0, 25);
+    uint rounded = (quotient + (1u << dropped - 1) - 1 + (quotient >> dropped & 1)) >> dropped << dropped;
+    uint bits = floatBitsToUint(float(rounded)) + (field - 152 << 23) | (a ^ b) & SIGN;
+    if (fields.x == 0 || field < 1 || rounded == 0 || fields.y == 255) bits = (a ^ b) & SIGN;
+    if (fields.x == 255 || field > 254) bits = (a ^ b) & SIGN | max(a & ~SIGN, INFINITY);
+    return uintBitsToFloat(bits);
+}
+
+float exact_divide(float numerator, float denominator) { return exact_divide(numerator, denominator, -512); }
+
+float inverse_or_zero(float scale) { return scale == 0.0 ? 0.0 : exact_divide(1.0, scale); }
 
 float first_largest() {
     float largest = values[0];
@@ -67,7 +94,6 @@ bool encode_with_minimum() {
     }
     float minimum = low;
     // A GPU may flush subnormals, so a block this small is first scaled up by 2^64, exactly.
-    // Its true scale is still needed: if that is subnormal, it is rounded more coarsely.
     bool tiny = max(abs(low), abs(high)) < uintBitsToFloat(67u << 23);
     if (tiny) {
         low = uintBitsToFloat(INFINITY);
@@ -80,16 +106,15 @@ bool encode_with_minimum() {
             high = max(high, values[i]);
         }
     }
-    float enlarged = uintBitsToFloat((tiny ? 191u : 127u) << 23), reduced = uintBitsToFloat((tiny ? 63u : 127u) << 23);
     precise float range = high - low;
-    float scale = exact_divide(range, float(TOP) * enlarged);
-    precise float inverse = inverse_or_zero(scale) * reduced;
-    if (isinf(inverse)) inverse = 0.0;
+    float scale = exact_divide(range, float(TOP), tiny ? 65 : 1);
+    // At or below 2^-128, the true scale's inverse is infinite, and the reference's codes are 0.
+    float inverse = tiny && scale <= uintBitsToFloat(63u << 23) ? 0.0 : inverse_or_zero(scale);
     [[unroll]] for (uint i = 0; i < 32; i++) {
         precise float code = (values[i] - low) * inverse + 0.5;
         put_code(i, min(uint(code), TOP));
     }
-    bool scale_fits = put_half(0, scale);
+    bool scale_fits = put_half(0, tiny ? 0.0 : scale);
     return put_half(2, minimum) && scale_fits;
 }
 
@@ -133,11 +158,12 @@ bool encode_iq4_nl(float magnitude) {
     precise float numerator = 0.0, denominator = 0.0;
     [[unroll]] for (uint i = 0; i < 32; i++) {
         precise float scaled = values[i] * inverse;
-        // Rounding may pick the cell above, but no midpoint of two levels lies at a cell's edge.
-        uint cell = uint(fma(scaled, 0.125, 16.0)) & 31;
-        uint up = uint(scaled >= iq4_midpoints[cell]);
-        put_code(i, iq4_codes[cell] + up);
-        float level = iq4_levels[32 * up + cell];
+        // The sum's low bits are the cell. At a cell's edge either side serves: no midpoint is there.
+        precise float cell = fma(scaled, 0.125, 15.5) + 12582912.0;
+        uint entry = iq4_cells[floatBitsToUint(cell) & 31];
+        uint code = (entry & 15) + uint(scaled >= uintBitsToFloat(entry & ~15u));
+        put_bits(8 * (CODES_AT + i % 16) + i / 16 * 4, code);
+        float level = iq4_levels[code];
         precise float weighted = values[i] * values[i] * level;
         numerator += weighted * values[i];
         denominator += weighted * level;

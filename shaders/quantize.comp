@@ -13,18 +13,36 @@
 #include "formats.glsl"
 #include "encode.glsl"
 
-const uint PITCH = (BLOCK_BYTES + 3) / 4 | 1; // odd, to spread the blocks over the banks
+// Pitches are odd, to spread the blocks over the banks.
+const uint PITCH = (BLOCK_BYTES + 3) / 4 | 1, HALF_BLOCK_PITCH = 17;
 
-shared uint staged[GROUP * PITCH];
-shared int dst_offsets[GROUP];
+shared uint staged[GROUP * (SRC_SIZE == 4 ? HALF_BLOCK_PITCH : PITCH)];
+shared int src_offsets[GROUP], dst_offsets[GROUP];
 
-// The cache turns these strided loads into whole lines.
-void load_values(uvec2 block) {
-    const uint PER_CHUNK = 16 / SRC_SIZE;
-    [[unroll]] for (uint chunk = 0; chunk < 32 / PER_CHUNK; chunk++) {
-        uvec4 pack = Quads(block).at[chunk];
-        [[unroll]] for (uint e = 0; e < PER_CHUNK; e++)
-            values[chunk * PER_CHUNK + e] = uintBitsToFloat(widen(SRC_TYPE, get_element(pack, SRC_SIZE, e).x));
+// Blocks of 16-bit values are short enough for the cache to join these loads into whole lines.
+void load_own_block() {
+    Quads block = Quads(advance(pushed.src, places[0].src));
+    [[unroll]] for (uint i = 0; i < 32; i++)
+        values[i] = uintBitsToFloat(widen(SRC_TYPE, get_element(block.at[i / 8], 2, i % 8).x));
+}
+
+// Four invocations load each half block. Passing a half at a time saves scarce shared memory.
+void load_blocks_together() {
+    uint own = gl_LocalInvocationID.x;
+    src_offsets[own] = places[0].src;
+    barrier();
+    uvec4 chunks[8];
+    [[unroll]] for (uint k = 0; k < 8; k++)
+        chunks[k] = Quads(advance(pushed.src, src_offsets[(k / 2 * GROUP + own) / 4])).at[k % 2 * 4 + own % 4];
+    [[unroll]] for (uint part = 0; part < 2; part++) {
+        [[unroll]] for (uint i = 0; i < 16; i++) {
+            uint chunk = i / 4 * GROUP + own;
+            staged[4 * chunk + chunk / 4 + i % 4] = chunks[i / 4 * 2 + part][i % 4];
+        }
+        barrier();
+        [[unroll]] for (uint i = 0; i < 16; i++)
+            values[16 * part + i] = uintBitsToFloat(staged[own * HALF_BLOCK_PITCH + i]);
+        barrier();
     }
 }
 
@@ -61,7 +79,8 @@ void main() {
     start_place(0, min(first + own, pushed.count - 1));
     locate(pushed, 1, NO_MARK);
     dst_offsets[own] = places[0].dst;
-    load_values(advance(pushed.src, places[0].src));
+    if (SRC_SIZE == 4) load_blocks_together();
+    else load_own_block();
     prepare_encoder();
     if (!encode_block() && pushed.args.x != 0) report(pushed.aux[0], NOT_FINITE);
     [[unroll]] for (uint word = 0; word < (BLOCK_BYTES + 3) / 4; word++) staged[own * PITCH + word] = encoded[word];

@@ -1,5 +1,5 @@
 // IEEE 754 arithmetic in 32-bit integers, for all that a GPU may get wrong or lack:
-// float64, subnormals and division.
+// float64 and subnormals.
 
 struct Number {
     float kind;     // +-1 for a finite non-zero value; else the value itself: +-0, +-inf or NaN
@@ -119,22 +119,4 @@ uvec2 soft_multiply(uvec2 a, uvec2 b, bool is_double) {
 
 uvec2 soft_add(uvec2 a, uvec2 b, bool is_double) {
     return pack_number(add(unpack_number(a, is_double), unpack_number(b, is_double)), is_double, false);
-}
-
-uvec2 bits_of(float value) { return uvec2(floatBitsToUint(value), 0); }
-float float_of(uvec2 bits) { return uintBitsToFloat(bits.x); }
-
-// The correctly rounded quotient. Vulkan lets the hardware's be 2.5 ULP off.
-float exact_divide(float numerator, float denominator) {
-    Number a = unpack_number(bits_of(numerator), false), b = unpack_number(bits_of(denominator), false);
-    uint n = a.mantissa.y >> 8, d = (b.mantissa.y >> 8) | 0x800000u;
-    // A 26-bit estimate that is never too large; the remainder, which fits a word, corrects it.
-    uint quotient = uint(float(n) / float(d) * 67108864.0) - 64;
-    uint remainder = (n << 26) - quotient * d;
-    quotient += remainder / d;
-    Number result = make_number(0, uvec2(remainder % d != 0, quotient), a.exponent - b.exponent - 58);
-    float inverse = is_regular(b) || isnan(b.kind) ? b.kind : uintBitsToFloat(floatBitsToUint(b.kind) ^ INFINITY);
-    precise float kind = a.kind * inverse;
-    result.kind = kind;
-    return float_of(pack_number(result, false, false));
 }

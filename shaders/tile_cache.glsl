@@ -1,15 +1,17 @@
 // All of the tiled kernel's shared memory: written by words, and read by elements.
-// OPTION is the number of words.
+// OPTION is the number of words | whether each destination row has one scale and bias << 16.
+
+const uint SHARED_WORDS = OPTION & 0xffff;
 
 #define DECLARES_SHARED_WORDS
 
 #ifdef NATIVE_TYPES
 // Blocks in shared memory alias each other, so an element of any size is one load.
-shared SharedWords { uint shared_words[OPTION]; };
-shared SharedShorts { uint16_t shared_shorts[2 * OPTION]; };
-shared SharedBytes { uint8_t shared_bytes[4 * OPTION]; };
+shared SharedWords { uint shared_words[SHARED_WORDS]; };
+shared SharedShorts { uint16_t shared_shorts[2 * SHARED_WORDS]; };
+shared SharedBytes { uint8_t shared_bytes[4 * SHARED_WORDS]; };
 #else
-shared uint shared_words[OPTION];
+shared uint shared_words[SHARED_WORDS];
 #endif
 
 // `unit` counts elements, or words if elements are wider.

@@ -28,7 +28,7 @@ const uint UNIT = SRC_SIZE < 4 ? SRC_SIZE : 4;
 const uint MAX_TILES = 8, MAX_TABLE_QUADS = 256, NO_TILE = ~0u;
 const uint RESERVED_WORDS = LOOKUP_WORDS + 8 * (MAX_TILES + 1);
 
-// After the lookup table come the group's tiles: offsets, set and the factors' offsets.
+// After the lookup table come the group's tiles: offsets, set, factors' offsets, neighbours.
 #define TILE(turn, word) shared_words[LOOKUP_WORDS + 8 * (turn) + (word)]
 // Then the first two tables, the factors' values, and the tile's bytes.
 #define TABLE(word) shared_words[RESERVED_WORDS + (word)]
@@ -40,6 +40,7 @@ uint columns() { return pushed.args.y >> 16; }
 uint lanes_per_row() { return pushed.args.z & 0xffff; }
 uint factor_count() { return SCALING == BY_ARRAYS ? pushed.args.z >> 16 : 0; }
 int dst_step() { return PACK > 1 ? int(DST_SIZE) : int(pushed.args.w); }
+uint columns_to_next_tile() { return PACK > 1 ? pushed.args.w : 0; } // 0 unless tiles overlap
 uint ragged_axes() { return pushed.axis_info >> 8 & 3; }
 bool has_edges() { return PACK > 1 && (pushed.axis_info & 1 << 10) != 0; }
 uint tiles_per_group() { return pushed.axis_info >> 11; }
@@ -123,8 +124,25 @@ uvec4 factors_at(uint position) {
 
 uint column_position(uint column) { return TABLE(4 * dst_rows() + column_slot(column)); }
 
-// The elements of a row that come before its first whole pack.
-uint head_of(uvec2 dst, uint offset) { return -(dst.x + offset) / DST_SIZE % PACK; }
+struct Row {
+    int offset;
+    uint position;
+    uint begin, end; // the columns that this tile writes
+    uint head;       // the first column at which a pack is aligned
+};
+
+// Writing part of a sector is slow. So where rows are misaligned, the tiles along axis 0 overlap,
+// and hand each row over to the next at a sector's start. `neighbours` says on which sides.
+Row row_of(uvec2 dst, uint number, uint neighbours) {
+    const uint SECTOR = 32 / DST_SIZE;
+    Row row = Row(int(TABLE(4 * number)), TABLE(4 * number + 1), 0, TABLE(4 * number + 2), 0);
+    uint to_sector = -(dst.x + row.offset) / DST_SIZE;
+    row.head = to_sector % PACK;
+    if ((neighbours & 1) != 0) row.begin = to_sector % SECTOR;
+    if ((neighbours & 2) != 0)
+        row.end = min(row.end, columns_to_next_tile() + (to_sector - columns_to_next_tile()) % SECTOR);
+    return row;
+}
 
 // An invocation stays in one column of packs, so its columns' positions stay in registers.
 uint positions[MAX_PACK];
@@ -135,11 +153,12 @@ uvec4 gather_pack(uint row_position, uint start) {
         known_start = start;
         [[unroll]] for (uint e = 0; e < PACK; e++) positions[e] = column_position(start + e);
     }
-    uvec4 pack = uvec4(0);
+    uvec4 pack = uvec4(0), row_factors = factors_at(row_position);
     needs_exact = false;
     [[unroll]] for (uint e = 0; e < PACK; e++) {
         uint position = row_position + positions[e];
-        set_element(pack, DST_SIZE, e, convert(element_at(position), factors_at(position)));
+        uvec4 factors = OPTION >> 16 != 0 ? row_factors : factors_at(position);
+        set_element(pack, DST_SIZE, e, convert(element_at(position), factors));
     }
 #ifdef WITH_SCALING
     for (uint e = 0; needs_exact && e < exact_count(); e++) {
@@ -150,34 +169,36 @@ uvec4 gather_pack(uint row_position, uint start) {
     return pack;
 }
 
-void store_packs(uvec2 dst, uint shift) {
+void store_packs(uvec2 dst, uint shift, uint neighbours) {
     float reciprocal = small_reciprocal(lanes_per_row());
     uint rows_per_pass = divide_small(GROUP, reciprocal);
     uint first_row = divide_small(gl_LocalInvocationID.x, reciprocal);
     uint first = (gl_LocalInvocationID.x - first_row * lanes_per_row()) * PACK;
-    for (uint row = first_row < rows_per_pass ? first_row : dst_rows(); row < dst_rows(); row += rows_per_pass) {
-        uint offset = TABLE(4 * row), position = TABLE(4 * row + 1), count = TABLE(4 * row + 2);
-        uint start = first + head_of(dst, offset);
-        if (start + PACK > count) continue;
-        uvec4 pack = gather_pack(position + shift, start);
-        store(advance(dst, int(offset) + int(start) * dst_step()), PACK * DST_SIZE, pack);
+    if (first_row >= rows_per_pass) return;
+    for (uint number = first_row; number < dst_rows(); number += rows_per_pass) {
+        Row row = row_of(dst, number, neighbours);
+        uint start = first + row.head;
+        if (start < row.begin || start + PACK > row.end) continue;
+        uvec4 pack = gather_pack(row.position + shift, start);
+        store(advance(dst, row.offset + int(start) * dst_step()), PACK * DST_SIZE, pack);
     }
 }
 
 // The elements at either end of a row that fill no pack. PACK invocations share a row.
-void store_edges(uvec2 dst, uint shift) {
-    for (uint row = gl_LocalInvocationID.x / PACK; row < dst_rows(); row += GROUP / PACK) {
-        uint offset = TABLE(4 * row), row_position = TABLE(4 * row + 1), count = TABLE(4 * row + 2);
-        uint head = min(head_of(dst, offset), count), middle = (count - head) / PACK * PACK;
-        for (uint i = gl_LocalInvocationID.x % PACK; i + middle < count; i = i < PACK ? i + PACK : count) {
+void store_edges(uvec2 dst, uint shift, uint neighbours) {
+    for (uint number = gl_LocalInvocationID.x / PACK; number < dst_rows(); number += GROUP / PACK) {
+        Row row = row_of(dst, number, neighbours);
+        uint head = min(row.head, row.end), middle = (row.end - head) / PACK * PACK;
+        for (uint i = gl_LocalInvocationID.x % PACK; i + middle < row.end; i = i < PACK ? i + PACK : row.end) {
             uint column = i < head ? i : i + middle;
-            uint position = row_position + shift + column_position(column);
+            if (column < row.begin) continue;
+            uint position = row.position + shift + column_position(column);
             needs_exact = false;
             uvec4 element = convert(element_at(position), factors_at(position));
 #ifdef WITH_SCALING
             if (needs_exact) element.xy = convert_exactly(element_at(position), factors_at(position));
 #endif
-            store(advance(dst, int(offset + column * DST_SIZE)), DST_SIZE, element);
+            store(advance(dst, row.offset + int(column * DST_SIZE)), DST_SIZE, element);
         }
     }
 }
@@ -196,6 +217,7 @@ void list_tiles() {
     TILE(turn, 2) = exists ? (uint(last.x) | uint(last.y) << 1) & ragged_axes() : NO_TILE;
     TILE(turn, 3) = places[0].factors.x;
     TILE(turn, 4) = places[0].factors.y;
+    TILE(turn, 5) = columns_to_next_tile() == 0 ? 0 : uint(places[0].first_two.x != 0) | uint(!last.x) << 1;
 }
 
 uvec2 source_of(uint turn) { return advance(pushed.src, int(TILE(turn, 1))); }
@@ -220,8 +242,9 @@ void main() {
         if (turn > 0) {
             barrier();
             uvec2 dst = advance(pushed.dst, int(TILE(turn - 1, 0)));
-            store_packs(dst, (src.x & 3) / UNIT);
-            if (has_edges()) store_edges(dst, (src.x & 3) / UNIT);
+            uint neighbours = TILE(turn - 1, 5);
+            store_packs(dst, (src.x & 3) / UNIT, neighbours);
+            if (has_edges() && neighbours != 3) store_edges(dst, (src.x & 3) / UNIT, neighbours);
             if (next_set == NO_TILE) return;
             barrier();
         }

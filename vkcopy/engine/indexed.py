@@ -71,7 +71,13 @@ def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int)
     if not rows.layout.size:
         if indices.layout.size:  # nothing moves, but a bad index is still an error
             nothing = constant(device, bytes(1), make_layout((extent,), (0,), UINT8))
-            _move_rows(Mode.GATHER, nothing, View.allocate(device, dense(indices.layout.shape, UINT8)), indices, 0)
+            _move_rows(
+                Mode.GATHER,
+                nothing,
+                View.allocate(device, dense(indices.layout.shape, UINT8)),
+                indices,
+                0,
+            )
         return
 
     count, step = indices.layout.size, max_indices(device.limits)

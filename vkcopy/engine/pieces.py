@@ -33,11 +33,15 @@ def _keys(
     for host in hosts:
         whole = [*extents, *host.shape[len(key) :]]
         staged += host.itemsize * prod([n for n, stride in zip(whole, host.strides) if stride])
-    steps = {} if staged <= piece_bytes else {
-        axis: [abs(host.strides[axis]) for host in hosts if host.strides[axis]]
-        for axis, extent in enumerate(extents)
-        if extent > 1
-    }
+    steps = (
+        {}
+        if staged <= piece_bytes
+        else {
+            axis: [abs(host.strides[axis]) for host in hosts if host.strides[axis]]
+            for axis, extent in enumerate(extents)
+            if extent > 1
+        }
+    )
     runs = {axis: min(each) * extents[axis] for axis, each in steps.items() if each}
     if not runs:
         yield tuple(key)

@@ -168,9 +168,7 @@ def _run(
         _pipeline(((new_piece(each, chunk_bytes), share) for each, share in parts), advance)
 
 
-def _pipeline(
-    upcoming: Iterable[tuple[_Piece, float]], advance: Callable[[float], object]
-) -> None:
+def _pipeline(upcoming: Iterable[tuple[_Piece, float]], advance: Callable[[float], object]) -> None:
     filling: deque[tuple[_Piece, float]] = deque()
     running: deque[tuple[_Piece, float]] = deque()
     draining: deque[tuple[_Piece, float]] = deque()

@@ -13,7 +13,16 @@ from vkcopy.runtime.hazards import Range
 class View:
     """`block` keeps the memory alive, and `span` is the range of addresses that the view touches."""
 
-    __slots__ = ("__weakref__", "address", "aligned", "block", "device", "layout", "span", "writable")
+    __slots__ = (
+        "__weakref__",
+        "address",
+        "aligned",
+        "block",
+        "device",
+        "layout",
+        "span",
+        "writable",
+    )
 
     def __init__(
         self, device: Context, block: Any, address: int, layout: Layout, writable: bool = True

@@ -46,7 +46,9 @@ def plan_quantize(
 def plan_dequantize(limits: Limits, values: Layout, blocks: Layout, form: BlockFormat) -> Plan:
     conversion = Conversion(dtypes.CODES[values.dtype], 1)
     pack = conversion.widest_pack
-    pipeline = conversion.pipeline("dequantize", limits, pack, tuning.DECODE_UNROLL, form.code, "all")
+    pipeline = conversion.pipeline(
+        "dequantize", limits, pack, tuning.DECODE_UNROLL, form.code, "all"
+    )
     return _plan(limits, values, blocks, pipeline, lambda _: [0], form.length // pack // 2)
 
 

@@ -9,7 +9,14 @@ from vkcopy.layout import Layout, make_layout
 from vkcopy.limits import Limits
 from vkcopy.planner import runs, tuning
 from vkcopy.planner.axes import Box, axes_of, pieces, simplified
-from vkcopy.planner.plan import Conversion, Dispatch, Plan, conversion_of, encode_parameters, shape_of
+from vkcopy.planner.plan import (
+    Conversion,
+    Dispatch,
+    Plan,
+    conversion_of,
+    encode_parameters,
+    shape_of,
+)
 from vkcopy.planner.runs import Mode
 
 INDEX_TRAFFIC = 4 * tuning.SECTOR_BYTES
@@ -28,7 +35,9 @@ def plan_duplicates(limits: Limits, indices: Layout, extent: int) -> Plan:
     conversion = Conversion(4, dtypes.CODES[indices.dtype])
     pipeline = conversion.pipeline("duplicates", limits, 1, 1, variant="all")
     count = indices.size
-    parameters = encode_parameters(count, [extent, extent >> 32, hash_slots(count, extent).bit_length() - 1])
+    parameters = encode_parameters(
+        count, [extent, extent >> 32, hash_slots(count, extent).bit_length() - 1]
+    )
     groups, traffic = pipeline.groups_for(count), count * INDEX_TRAFFIC
     dispatch = Dispatch(pipeline, groups, Box(()).offsets, parameters, b"", traffic)
     return Plan("duplicates", (count,), (dispatch,))

@@ -126,7 +126,7 @@ def as_rows(limits: Limits, src: Layout, axis: int) -> Layout | None:
 def plan_interleave(limits: Limits, dst: Layout, inputs: Sequence[Layout]) -> Plan:
     """The inputs are (rows, columns), all of one type."""
     conversion = conversion_of(dst, inputs[0])
-    pack = min(conversion.widest_pack, tuning.TILE_MAX_PACK)
+    pack = min(conversion.widest_pack, tuning.INTERLEAVE_MAX_PACK)
     pipeline = conversion.pipeline("interleave", limits, pack, tuning.INTERLEAVE_UNROLL)
     entries = [
         (number, column * src.strides[1], src.strides[0], 0)

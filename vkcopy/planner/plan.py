@@ -71,11 +71,25 @@ class Conversion(NamedTuple):
         return "bits" if self.moves_bits else ("scale" if self.scaling else "cast") + wide
 
     def pipeline(
-        self, shader: str, limits: Limits, pack: int, unroll: int, option: int = 0, variant: str = ""
+        self,
+        shader: str,
+        limits: Limits,
+        pack: int,
+        unroll: int,
+        option: int = 0,
+        variant: str = "",
     ) -> Pipeline:
         group_size = min(tuning.GROUP_SIZE, limits.group_size)
         types, effects = self[:2], self[2:]
-        return Pipeline(f"{shader}.{variant or self.variant}", group_size, *types, pack, unroll, *effects, option)
+        return Pipeline(
+            f"{shader}.{variant or self.variant}",
+            group_size,
+            *types,
+            pack,
+            unroll,
+            *effects,
+            option,
+        )
 
 
 def conversion_of(

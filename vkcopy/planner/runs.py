@@ -40,7 +40,7 @@ def contiguous(
     limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]
 ) -> Dispatch:
     pack = conversion.widest_pack
-    unroll = max(tuning.CONTIGUOUS_UNROLL, 4 // pack)
+    unroll = max(1 if conversion.moves_bits else tuning.CONTIGUOUS_UNROLL, 4 // pack)
     pipeline = conversion.pipeline("contiguous", limits, pack, unroll)
     lead = (addresses[0] + box.offsets[0]) % ALIGNMENT // conversion.dst_size
     packs = -(-(lead + box.size) // pack)

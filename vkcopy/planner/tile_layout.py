@@ -56,10 +56,37 @@ class TileLayout:
         self.conversion = conversion
         self.pack = pack
         self.cut_axes = [i for i, axis in enumerate(axes) if extents[i] < axis.extent]
+        self._find_overlap(starts[0])
         self._find_source_rows(starts[1])
         self._find_destination_rows(starts[0])
         self._size_tables()
         self._place_in_shared_memory(starts[1])
+
+    def count(self, i: int) -> int:
+        """The number of tiles along an axis."""
+        return -(-(self.axes[i].extent - self.extents[i]) // self.steps[i]) + 1
+
+    def last_extent(self, i: int) -> int:
+        return self.axes[i].extent - (self.count(i) - 1) * self.steps[i]
+
+    def _find_overlap(self, start: int) -> None:
+        """Tiles that share a sector's worth of columns can divide each row where a sector starts."""
+        self.steps, self.overlap = list(self.extents), 0
+        run = self._up_to_first_cut(destination_run(self.axes))
+        last = run[-1]
+        columns = prod(self.extents[i] for i in run)
+        if self.pack == 1 or last not in self.cut_axes or columns > self._longest_row():
+            return
+        strides = [axis.dst for axis in self.axes]
+        aligned = self._row_alignment(start, strides, run, SECTOR_BYTES)
+        overlap = -(-SECTOR_BYTES // strides[last])
+        others = [i for i in self.cut_axes[1:] if self.axes[i].extent % self.extents[i]]
+        if aligned < SECTOR_BYTES and overlap <= tuning.MAX_OVERLAP * self.extents[last] and len(others) < 2:
+            self.overlap = overlap
+            self.steps[last] -= self.overlap
+
+    def _longest_row(self) -> int:
+        return min(tuning.TILE_ROW_COLUMNS, 64 * self.pack)
 
     def _up_to_first_cut(self, run: list[int]) -> list[int]:
         ends = [position + 1 for position, i in enumerate(run) if i in self.cut_axes]
@@ -68,7 +95,7 @@ class TileLayout:
     def _row_alignment(self, start: int, strides: list[int], run: list[int], limit: int) -> int:
         """The alignment that the rows of all tiles share."""
         steps = [stride for i, stride in enumerate(strides) if i not in run]
-        steps += [strides[i] * self.extents[i] for i in run if i in self.cut_axes]
+        steps += [strides[i] * self.steps[i] for i in run if i in self.cut_axes]
         return common_alignment(start, steps, limit)
 
     def _bank_period(self, run: list[int]) -> tuple[int, int] | None:
@@ -110,7 +137,7 @@ class TileLayout:
     def _find_destination_rows(self, start: int) -> None:
         """A row holds all of the run's axes but the last, and `dst_share` of that one."""
         extents, pack = self.extents, self.pack
-        longest = min(tuning.TILE_ROW_COLUMNS, 64 * pack)
+        longest = self._longest_row()
         self.dst_run: list[int] = []
         inner = inner_src_rows = 1
         for i in self._up_to_first_cut(destination_run(self.axes)):

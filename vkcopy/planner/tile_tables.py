@@ -14,7 +14,7 @@ def encode_tables(tile: TileLayout, end_axes: Sequence[int], group_size: int) ->
     """One set of tables for each combination of inner and last tiles along `end_axes`."""
     valid = [list(tile.extents)]
     for i in end_axes:
-        rest = tile.axes[i].extent % tile.extents[i] or tile.extents[i]
+        rest = tile.last_extent(i)
         valid += [[*extents[:i], rest, *extents[i + 1 :]] for extents in valid]
     tables = _Tables(tile, np.array(valid)[:, :, None])
 
@@ -40,7 +40,9 @@ class _Tables:
             factor_strides[i] = prod(tile.extents[j] for j in tile.factor_axes[:position])
         parts = [tile.src_parts > 1 and i == tile.src_run[-1] for i in range(len(tile.axes))]
         operands = list(zip(*tile.axes))[1:5]
-        self.strides = np.array([*operands, tile.shared_strides, tile.skew_strides, parts, factor_strides])
+        self.strides = np.array(
+            [*operands, tile.shared_strides, tile.skew_strides, parts, factor_strides]
+        )
 
     def _coordinates(self, extents: dict[int, int]) -> np.ndarray:
         """Every point of a box, with the lowest-numbered axis fastest."""
@@ -54,7 +56,10 @@ class _Tables:
 
     def _shared_bytes(self, offsets: np.ndarray) -> np.ndarray:
         tile = self.tile
-        skews = offsets[SKEW] // tile.pack * tile.skew + offsets[PART] // tile.src_share * tile.part_skew
+        skews = (
+            offsets[SKEW] // tile.pack * tile.skew
+            + offsets[PART] // tile.src_share * tile.part_skew
+        )
         return offsets[SHARED] + skews
 
     def _positions(self, offsets: np.ndarray, origin: int = 0, first_factor: int = 0) -> np.ndarray:
@@ -75,7 +80,9 @@ class _Tables:
         offsets = self.strides @ rows
         shares = np.minimum(self.valid[:, last] - rows[last], tile.dst_share)
         out[:, 0::4] = offsets[DST]
-        out[:, 1::4] = self._positions(offsets, tile.origin, tile.table_words * bool(tile.factor_count))
+        out[:, 1::4] = self._positions(
+            offsets, tile.origin, tile.table_words * bool(tile.factor_count)
+        )
         out[:, 2::4] = shares * tile.dst_inner * (rows < self.valid).all(axis=1)
 
     def fill_columns(self, out: np.ndarray) -> None:
@@ -87,7 +94,9 @@ class _Tables:
     def fill_source_rows(self, out: np.ndarray) -> None:
         tile = self.tile
         run = tile.src_run
-        extents = {i: tile.src_parts for i in run[-1:]} | {i: tile.extents[i] for i in tile.src_row_axes}
+        extents = {i: tile.src_parts for i in run[-1:]} | {
+            i: tile.extents[i] for i in tile.src_row_axes
+        }
         rows = self._coordinates(extents)
         rows[run[-1:]] *= tile.src_share
         offsets = self.strides @ rows

@@ -1,7 +1,7 @@
 """Chooses the box of elements that one group of shaders/tiled.comp copies.
 
-A tile takes the source's fastest axes until its reads are long enough, then the destination's
-until it is full. So at most two axes are cut short, however many it spans.
+A tile takes one side's fastest axes until its runs are long enough, then the other side's until
+it is full. So at most two axes are cut short, however many it spans.
 """
 
 from collections.abc import Sequence
@@ -12,18 +12,25 @@ from vkcopy.planner import tuning
 from vkcopy.planner.axes import Axis, Box, common_alignment
 from vkcopy.planner.plan import Conversion, Dispatch, encode_axes, encode_parameters
 from vkcopy.planner.runs import element_traffic
-from vkcopy.planner.tile_layout import CHUNK_BYTES, TABLE_WORDS, TileLayout, destination_run, source_order, source_run
+from vkcopy.planner.tile_layout import (
+    CHUNK_BYTES,
+    TABLE_WORDS,
+    TileLayout,
+    destination_run,
+    source_order,
+    source_run,
+)
 from vkcopy.planner.tile_tables import encode_tables
 
 LOOKUP_WORDS = 256  # of shared memory, which shaders/convert.glsl may take
 TILE_LIST_WORDS = 72
+ONE_FACTOR_A_ROW = 1 << 16
 
 
 def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     starts = [address + offset for address, offset in zip(addresses, box.offsets)]
-    pack = min(conversion.widest_pack, tuning.TILE_MAX_PACK)
-    pack = pack if axes[0].dst == conversion.dst_size else 1
+    pack = conversion.widest_pack if axes[0].dst == conversion.dst_size else 1
     shared_words = min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) // 4
     pipeline = conversion.pipeline("tiled", limits, pack, tuning.TILE_UNROLL, shared_words)
     may_look_up = conversion.src_size == 1 and not conversion.moves_bits
@@ -31,25 +38,34 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
     chunks = pipeline.group_size * pipeline.unroll
 
     chooser = _Chooser(axes, conversion, starts)
-    budget = chooser.budget(min(chunks * CHUNK_BYTES, 4 * words))
+    budget = chooser.budget(min(chunks * CHUNK_BYTES, 4 * words * 9 // 10))
     while True:
         tile = TileLayout(axes, chooser.best(budget), conversion, pack, starts)
-        room = min(words / tile.words, chunks / (tile.src_rows * tile.chunks_per_row), TABLE_WORDS / tile.table_words, pipeline.group_size / tile.lanes_per_row)
+        room = min(
+            words / tile.words,
+            chunks / (tile.src_rows * tile.chunks_per_row),
+            TABLE_WORDS / tile.table_words,
+            pipeline.group_size / tile.lanes_per_row,
+        )
         if room >= 1:
             break
         budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.99))
 
     # Tiles follow the destination, so that those which share a cache line run together.
-    ragged = [i for i in tile.cut_axes if axes[i].extent % tile.extents[i]]
-    cut = list(dict.fromkeys([*tile.cut_axes[: 2 - len(ragged)], *ragged, *tile.cut_axes]))
-    outer = [axes[i].resized(-(-axes[i].extent // tile.extents[i]), tile.extents[i]) for i in cut]
+    ragged = [i for i in tile.cut_axes if tile.last_extent(i) < tile.extents[i]]
+    first = tile.cut_axes[: 1 if tile.overlap else 2 - len(ragged)]
+    cut = list(dict.fromkeys([*first, *ragged, *tile.cut_axes]))
+    outer = [axes[i].resized(tile.count(i), tile.steps[i]) for i in cut]
     groups, turns = _groups_and_turns(outer, 1 + max(map(cut.index, ragged), default=-1))
+    to_next_tile = tile.columns - tile.overlap * tile.dst_inner if tile.overlap else 0
     args = [
         tile.src_rows | tile.chunks_per_row << 16,
         tile.dst_rows | tile.columns << 16,
         tile.lanes_per_row | tile.factor_count << 16,
-        axes[0].dst,
+        axes[0].dst if pack == 1 else to_next_tile,
     ]
+    if tile.factor_count and not set(tile.factor_axes) & set(tile.dst_run):
+        pipeline = pipeline._replace(option=shared_words | ONE_FACTOR_A_ROW)
     ends = sum(1 << cut.index(i) for i in ragged)
     parameters = encode_parameters(groups, args, outer, ends | tile.has_edges << 2 | turns << 3)
     table = encode_axes(outer) + encode_tables(tile, cut[: ends.bit_length()], pipeline.group_size)
@@ -86,15 +102,17 @@ class _Chooser:
         return 2 * tile_bytes // (self.src_step + max(self.src_step, self.conversion.dst_size))
 
     def best(self, budget: int) -> tuple[int, ...]:
-        targets = (min(budget, target // self.src_step) for target in tuning.TILE_RUN_TARGETS)
-        return min(dict.fromkeys(self._candidate(run, budget) for run in targets), key=self._cost)
-
-    def _candidate(self, src_run: int, budget: int) -> tuple[int, ...]:
-        tile = [1] * len(self.axes)
-        self._grow(tile, self.src_order, self.src_strides, src_run)
-        self._grow(tile, range(len(tile)), self.dst_strides, budget)
-        self._grow(tile, self.src_order, self.src_strides, budget)
-        return tuple(tile)
+        src = (self.src_order, self.src_strides)
+        dst = (range(len(self.axes)), self.dst_strides)
+        candidates = {}
+        for first, second, step in ((src, dst, self.src_step), (dst, src, self.dst_strides[0])):
+            for target in tuning.TILE_RUN_TARGETS:
+                tile = [1] * len(self.axes)
+                self._grow(tile, *first, min(budget, target // step))
+                self._grow(tile, *second, budget)
+                self._grow(tile, *first, budget)
+                candidates[tuple(tile)] = None
+        return min(candidates, key=self._cost)
 
     def _grow(self, tile: list[int], order: Sequence[int], strides: list[int], budget: int) -> None:
         for i in order:
@@ -116,8 +134,8 @@ class _Chooser:
                 runs[i], steps[i] = counts[i], strides[i] * tile[i] * (counts[i] > 1)
                 if counts[i] > 1:
                     break
-            aligned = common_alignment(start, steps, tuning.SECTOR_BYTES) == tuning.SECTOR_BYTES
-            cost += prod(runs) * run_costs[not aligned]
+            aligned = max(16, common_alignment(start, steps, 128))
+            cost += prod(runs) * run_costs[8 - aligned.bit_length()]
         return cost
 
 

@@ -42,7 +42,7 @@ class CommandList:
         self.dispatches = dispatches
         self.hazards = Hazards()
         self.count = 0
-        self.traffic = 0
+        self.traffic = self.traffic_when_fed = 0
         self.held: list[Any] = []  # what must outlive the work
 
 
@@ -78,7 +78,10 @@ class Recorder:
         admitted = None
         for launch, push in launches:
             commands = self._open
-            if commands.traffic + launch.traffic > self._submit_bytes or commands.count >= MAX_DISPATCHES:
+            if (
+                commands.traffic + launch.traffic > self._submit_bytes
+                or commands.count >= MAX_DISPATCHES
+            ):
                 commands = self._list_with_room(launch.traffic)
             # Counted first, so that Ctrl-C can only leave the books too cautious.
             commands.count += 1

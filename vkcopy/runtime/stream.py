@@ -18,9 +18,9 @@ from vkcopy.runtime.hazards import Range
 if TYPE_CHECKING:
     from vkcopy.runtime import kp
 
-# This much work is worth a submit of its own if the GPU is about to run dry.
-EAGER_BYTES = 32 << 20
-EAGER_DISPATCHES = 128
+# After this share of a full submit, or this many dispatches, see if the GPU is about to run dry.
+EAGER_SHARE = 8
+EAGER_DISPATCHES = 64
 MAX_IN_FLIGHT = 16
 MAX_HELD_BYTES = 4 << 20  # of staging in the open list
 SLEEP_NS = 50_000_000  # between chances for Ctrl-C
@@ -42,6 +42,7 @@ class Stream(Recorder):
         self.failure: str | None = None
         self._manager = manager
         self._spin_ns = spin_ns
+        self._eager_bytes = submit_bytes // EAGER_SHARE
         self._lock = threading.RLock()
         self._in_flight: deque[Submit] = deque()
         self._idle: list[kp.Sequence] = []
@@ -69,7 +70,9 @@ class Stream(Recorder):
                 raise DeviceError(self.failure)
             self._add(launches, reads, writes)
             commands = self._open
-            if commands.traffic >= EAGER_BYTES or commands.count % EAGER_DISPATCHES == 0:
+            due = commands.traffic - commands.traffic_when_fed >= self._eager_bytes
+            if due or commands.count % EAGER_DISPATCHES == 0:
+                commands.traffic_when_fed = commands.traffic
                 self._feed()
 
     def replay(self, recording: Recording) -> None:
