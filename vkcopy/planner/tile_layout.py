@@ -81,7 +81,11 @@ class TileLayout:
         aligned = self._row_alignment(start, strides, run, SECTOR_BYTES)
         overlap = -(-SECTOR_BYTES // strides[last])
         others = [i for i in self.cut_axes[1:] if self.axes[i].extent % self.extents[i]]
-        if aligned < SECTOR_BYTES and overlap <= tuning.MAX_OVERLAP * self.extents[last] and len(others) < 2:
+        if (
+            aligned < SECTOR_BYTES
+            and overlap <= tuning.MAX_OVERLAP * self.extents[last]
+            and len(others) < 2
+        ):
             self.overlap = overlap
             self.steps[last] -= self.overlap
 

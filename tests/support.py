@@ -1,0 +1,59 @@
+"""Helpers that the tests share."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from vkcopy.check.oracle import require_same
+from vkcopy.limits import Limits
+
+ROOT = Path(__file__).parent.parent
+MINIMUM_LIMITS = asdict(Limits())
+TINY_LIMITS = MINIMUM_LIMITS | {
+    "group_count": 3,
+    "span_bytes": 50_000,
+    "submit_bytes": 120_000,
+    "piece_bytes": 20_000,
+    "buffer_bytes": 30_000,
+}
+
+
+def same(actual, expected):
+    require_same(np.asarray(actual), np.asarray(expected))
+
+
+def assert_valid(output):
+    assert not re.search(r"Validation (Error|Warning)|VUID-|SYNC-HAZARD", output), output
+
+
+def run(*command, check=True, cwd=ROOT, timeout=900, **env):
+    result = subprocess.run(
+        command, cwd=cwd, env=os.environ | env, capture_output=True, text=True, timeout=timeout
+    )
+    if check:
+        assert result.returncode == 0, result.stdout + result.stderr
+        assert_valid(result.stdout + result.stderr)
+    return result
+
+
+def run_python(code, **options):
+    """Runs code in a new interpreter, which must end cleanly."""
+    program = "import numpy as np, pytest, vkcopy as vk\n" + textwrap.dedent(code)
+    return run(sys.executable, "-c", program, **options)
+
+
+def compile_glsl(source, folder):
+    path = folder / "shader.comp"
+    path.write_text(source)
+    run("glslangValidator", "--target-env", "vulkan1.2", "-o", folder / "shader.spv", path)
+    return (folder / "shader.spv").read_bytes()
+
+
+def count_dispatches(graph):
+    return sum(part.count for each in graph._recordings.values() for part in each.lists)

@@ -1,0 +1,91 @@
+"""The shader build, the package, and the validation layer itself."""
+
+import os
+import shutil
+import sys
+import zipfile
+
+import pytest
+from support import ROOT, run, run_python
+
+import vkcopy
+
+SPIRV = sorted((ROOT / vkcopy.__path__[0] / "spirv").glob("*.spv"))
+
+
+def test_every_module_is_valid():
+    assert SPIRV
+    for module in SPIRV:
+        run("spirv-val", "--target-env", "vulkan1.2", module)
+
+
+@pytest.fixture
+def project(tmp_path):
+    shutil.copy(ROOT / "build_shaders.py", tmp_path)
+    (tmp_path / "shaders").mkdir()
+    header = "#version 460\n#extension GL_GOOGLE_include_directive : require\n"
+    for name, text in {
+        "a.comp": header + '#include "outer.glsl"\nvoid main() {}\n',
+        "b.comp": header + "void main() {}\n",
+        "outer.glsl": '#include "inner.glsl"\n',
+        "inner.glsl": "\n",
+    }.items():
+        (tmp_path / "shaders" / name).write_text(text)
+    return tmp_path
+
+
+def build(project, **options):
+    return run(sys.executable, "build_shaders.py", cwd=project, **options)
+
+
+def test_only_what_changed_is_rebuilt(project):
+    def times():
+        build(project)
+        return {path.name: path.stat().st_mtime_ns for path in project.glob("vkcopy/spirv/*")}
+
+    first = times()
+    assert times() == first
+    (project / "shaders/inner.glsl").write_text("// changed\n")
+    assert {name[0] for name, time in times().items() if time != first[name]} == {"a"}
+
+
+def test_an_error_names_its_file_and_line(project):
+    (project / "shaders/inner.glsl").write_text("\n\nnonsense here;\n")
+    for _ in range(2):
+        result = build(project, check=False)
+        assert result.returncode and "inner.glsl:3" in result.stderr
+
+
+def test_a_missing_compiler_names_its_package(project):
+    result = build(project, check=False, PATH="")
+    assert result.returncode and "apt install glslang-tools" in result.stderr
+
+
+def test_a_missing_build_tool_names_its_package():
+    program = "from kompute.extension import require_tools; require_tools('g++')"
+    assert (
+        "apt install g++ patch" in run(sys.executable, "-c", program, check=False, PATH="").stderr
+    )
+
+
+@pytest.mark.slow
+def test_a_wheel_from_the_sdist_works_elsewhere(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "*.so", "spirv", "build", "*.egg-info")
+    )
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, source)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"vkcopy/py.typed", "vkcopy/runtime/KOMPUTE_LICENSE"} <= set(archive.namelist())
+        archive.extractall(tmp_path / "site")
+    code = "assert '/site/' in vk.__file__; assert vk.asarray([[1, 2]]).T.astype('f2').tolist() == [[1], [2]]"
+    run_python(code, cwd=tmp_path / "site")
+
+
+def test_the_validation_layer_is_on_exactly_when_asked(pytestconfig):
+    program = "with vk.Device() as device: device.compile(SPIRV, (1 << 20,), 128)"
+    spirv = f"SPIRV = open({os.fspath(SPIRV[0])!r}, 'rb').read()\n"
+    assert ("VUID-" in run_python(spirv + program, check=False).stdout) == pytestconfig.getoption(
+        "--validate"
+    )

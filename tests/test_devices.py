@@ -1,0 +1,235 @@
+"""Choosing devices, and their ends: close, loss, fork, exit and Ctrl-C."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import MINIMUM_LIMITS, run_python, same
+
+import vkcopy as vk
+from vkcopy.runtime import discovery
+from vkcopy.runtime.stream import Stream
+
+
+def described(*changes):
+    raw = discovery.start_vulkan().list_devices()[0]
+    return [discovery.describe(index, raw | change) for index, change in enumerate(changes)]
+
+
+def test_the_default_is_the_best_usable_device():
+    features = discovery.start_vulkan().list_devices()[0]["features"]
+    devices = described(
+        {"device_type": "Cpu"},
+        {
+            "device_type": "DiscreteGpu",
+            "device_name": "Lame",
+            "features": features | {"bufferDeviceAddress": False},
+        },
+        {"device_type": "IntegratedGpu"},
+        {"device_type": "DiscreteGpu", "device_name": "Old", "api_version": 1 << 22},
+    )
+    assert discovery.choose(devices, None).index == 2
+    with pytest.raises(vk.DeviceError, match="Lame: it lacks bufferDeviceAddress"):
+        discovery.choose(devices, "lame")
+    with pytest.raises(vk.DeviceError, match=r"Old: it lacks Vulkan 1\.2"):
+        discovery.choose(devices, 3)
+
+
+def test_names(device):
+    assert (
+        vk.empty(1, device=device.name[:6].upper()).device
+        is vk.empty(1, device=device.index).device
+    )
+    assert vk.devices()[device.index].name == device.name
+    for wrong in ("no such GPU", 99, -1):
+        with pytest.raises(vk.DeviceError, match="The devices are 0: "):
+            vk.Device(wrong)
+
+
+@pytest.mark.parametrize(
+    ("setup", "env", "message"),
+    [
+        ("", {"VKCOPY_DEVICE": "no such GPU"}, "no such GPU"),
+        (
+            "",
+            {"VK_DRIVER_FILES": "/absent.json", "VK_ICD_FILENAMES": "/absent.json"},
+            "no working Vulkan driver",
+        ),
+        ("import sys; sys.modules['vkcopy.runtime.kp'] = None", {}, "libvulkan1"),
+    ],
+)
+def test_no_device(setup, env, message):
+    run_python(
+        f"{setup}\nwith pytest.raises(vk.DeviceError, match={message!r}): vk.zeros(1)", **env
+    )
+
+
+def test_two_devices(minimum_device, rng):
+    host = rng.random((40, 50))
+    here, there = vk.asarray(host), vk.zeros((50, 40), device=minimum_device)
+    vk.copyto(there, here.T, scale=here[:, 0])
+    same(there, host.T * host[:, 0])
+    same(vk.concatenate([here, there.T]), np.concatenate([host, host * host[:, :1]]))
+    same(vk.take(there, vk.asarray([3]), 0), there.numpy()[[3]])
+    assert vk.asarray(here, device=minimum_device).device is minimum_device
+
+
+def test_close_with_work_queued():
+    device = vk.Device()
+    a, pinned = vk.ones((900, 900), device=device), vk.pinned_empty(900, device=device)
+    downloaded, tail = a.numpy(), a[0].numpy(pinned)[800:]
+    with vk.record() as graph:
+        a[...] = 2
+    for _ in range(20):
+        a[...] = a.T
+    device.close()
+    device.close()
+    del pinned
+    uses = [
+        a.numpy,
+        a.copy,
+        graph.replay,
+        device.synchronize,
+        lambda: a.fill(0),
+        lambda: vk.copyto(a, a),
+    ]
+    for use in [*uses, lambda: vk.empty(1, device=device), lambda: vk.copyto(a[:0], a[:0])]:
+        with pytest.raises(vk.DeviceError, match="closed"):
+            use()
+    assert "shape=(900, 900)" in repr(a)
+    same(downloaded, np.ones((900, 900)))
+    same(vk.scale(tail, 3, out=tail), np.full(100, 3.0))
+
+
+def test_the_default_reopens_after_close():
+    run_python("vk.default_device().close(); assert vk.ones(1).item() == 1")
+
+
+def test_threads_from_a_cold_start():
+    run_python("""
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(seed):
+            host = np.random.default_rng(seed).random((300 + 90 * seed, 400))
+            return all(np.array_equal(vk.asarray(host).T.copy(), host.T) for _ in range(6))
+
+        with ThreadPoolExecutor(8) as pool:
+            assert all(pool.map(work, range(8)))
+    """)
+
+
+def test_close_while_threads_work():
+    device = vk.Device(**MINIMUM_LIMITS)
+    host = np.arange(700_000.0)
+
+    def work(number):
+        with pytest.raises(vk.DeviceError, match="closed"):
+            for step in range(10**6):
+                same(vk.asarray(host, device=device), host)
+                if (number, step) == (0, 5):
+                    device.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_a_lost_device_raises_and_stays_lost():
+    class Lost:
+        def eval_async(self, _):
+            pass
+
+        def wait(self, *_):
+            raise RuntimeError("vkWaitForFences: ErrorDeviceLost")
+
+    with vk.Device() as device:
+        a = vk.ones(10, device=device)
+        device.synchronize()
+        device.stream._idle[:] = [Lost()]
+        a[...] = 1
+        for _ in range(2):
+            with pytest.raises(vk.DeviceError, match="lost"):
+                a.numpy()
+
+
+def test_submits_stay_short(monkeypatch):
+    submitted, close_list = [], Stream._close_list
+    monkeypatch.setattr(
+        Stream, "_close_list", lambda self: (submitted.append(self._open.traffic), close_list(self))
+    )
+    with vk.Device(submit_bytes=1 << 20) as device:
+        a, b = vk.zeros((2, 512, 512), "f4", device=device)
+        with vk.record() as graph:
+            for _ in range(100):
+                vk.copyto(a, b.T)
+        for _ in range(100):
+            vk.copyto(b, a.T)
+        graph.replay()
+    assert sum(submitted) >= 200 * 2 * a.nbytes
+    assert max(submitted) <= 1 << 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_fork_and_spawn():
+    run_python("""
+        import gc, multiprocessing, os, sys, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        a = vk.ones((600, 600)).T.copy()
+        if not os.fork():
+            for use in (a.numpy, a.copy, vk.Device, vk.devices, lambda: vk.zeros(1), vk.synchronize):
+                with pytest.raises(vk.DeviceError, match="fork"):
+                    use()
+            a.device.close()
+            del a
+            gc.collect()
+            sys.exit(0)
+        assert os.wait()[1] == 0
+        assert a.numpy().all()
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            assert pool.apply(vk.scale, (a[0, :2], 3)).tolist() == [3, 3]
+    """)
+
+
+def test_exit_with_live_arrays_queued_work_and_a_busy_thread():
+    result = run_python("""
+        import contextlib, threading
+        a, pinned = vk.ones((900, 900)), vk.pinned_empty(10)
+
+        def forever():
+            with contextlib.suppress(vk.DeviceError):
+                while True:
+                    a.T.copy().numpy()
+
+        threading.Thread(target=forever, daemon=True).start()
+        for _ in range(10):
+            a[...] = a.T
+    """)
+    assert "Error" not in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
+def test_ctrl_c_at_any_moment_leaves_the_device_usable():
+    run_python(
+        """
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        device, rng = vk.Device(unified_memory=False, piece_bytes=1 << 20), np.random.default_rng(0)
+        host = rng.random((600, 600))
+        small, out = vk.asarray(host[:9, :9], device=device), np.empty_like(host)
+
+        def work(large):
+            assert np.array_equal(small.T.copy().T.copy(), host[:9, :9])
+            if large:
+                assert np.array_equal(vk.asarray(host, device=device).numpy(out), host)
+
+        work(True)
+        for trial in range(600):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 8e-3 if trial % 3 else 1e-3))
+                for _ in range(1000):
+                    work(trial % 3)
+            except KeyboardInterrupt:
+                work(trial % 10 == 0)
+    """,
+        timeout=120,
+    )

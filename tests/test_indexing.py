@@ -1,0 +1,91 @@
+"""Gather, scatter, pad, roll and tile."""
+
+import numpy as np
+import pytest
+from support import same
+
+import vkcopy as vk
+
+HOST = np.arange(5 * 6 * 7, dtype="f4").reshape(5, 6, 7)
+KEYS = [
+    np.s_[[3, -1, 0]], np.s_[:, [1, 4]], np.s_[..., [6]], np.s_[1, :, [2, 0]], np.s_[1, [2, 0]], np.s_[:, []],
+    np.s_[None, ::-2, np.array([[0, 1], [5, 3]]), 2:], np.s_[:, 1, ..., [2, 3]], np.s_[:0, [1]],
+    np.s_[np.array([True, False, True, False, False])],
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("key", KEYS, ids=str)
+def test_get_and_set(key):
+    a, host = vk.asarray(HOST), HOST.copy()
+    same(a[key], host[key])
+    a[key] = host[key] = -host[key].astype("i2")
+    same(a, host)
+    a[key] = host[key] = 0.5
+    same(a, host)
+
+
+@pytest.mark.parametrize("place", [np.asarray, vk.asarray])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "m.take(a, [209, -3])", "m.take(a.T, [[1, 2], [3, 1]], 1)", "m.take(a, 2, -1)", "m.take(a, [1] * 400, 0)",
+        "m.take(a, m.asarray([4, 0], 'u1'), 0, np.zeros((2, 6, 7), 'f4'))", "m.roll(a, 8)", "m.roll(a, (1, -9), (0, 2))",
+        "m.roll(a, 2, (1, 1))", "m.roll(a[:0], 2, 0)", "m.tile(a, 3)", "m.tile(a.T, (2, 1, 3, 2))", "m.tile(a, (0, 2))",
+        "m.pad(a, 2)", "m.pad(a, ((1, 0), (0, 2), (3, 4)), constant_values=((1, 2), (3, 4), (5, 6)))",
+        "m.pad(a, (13, 9), 'wrap')", "m.pad(a[:0], 1, constant_values=7)", "m.pad(a[:1], ((40, 3), (0, 0), (0, 1)), 'wrap')",
+    ],
+)  # fmt: skip
+def test_result(expression, place, any_device):
+    expected = eval(expression, {"a": HOST, "m": np, "np": np})
+    same(eval(expression, {"a": place(HOST), "m": vk, "np": np}), expected)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a[[5]]", "a[:, [-7]]", "a[[1.0]]", "a[[True]]", "m.take(a, [210])", "m.take(a, [0], 3)", "m.take(a[:0], [0], 0)",
+        "m.take(a, np.ones(1))", "m.roll(a, 1, 3)", "m.roll(a, (1, 2), (0, 1, 2))", "m.tile(a, -1)", "m.pad(a, -1)",
+        "m.pad(a, 1.5)", "m.pad(a[:0], 1, 'wrap')", "m.pad(a, 1, 'nonsense')", "m.pad(a, [(1, 2)] * 2)",
+    ],
+)  # fmt: skip
+def test_errors_are_numpys(expression):
+    with pytest.raises(Exception) as expected:
+        eval(expression, {"a": HOST, "m": np, "np": np})
+    with pytest.raises(expected.type):
+        eval(expression, {"a": vk.asarray(HOST), "m": vk, "np": np})
+
+
+def test_a_bad_host_index_writes_nothing():
+    a = vk.asarray(HOST)
+    with pytest.raises(IndexError, match="index 5 is out of bounds for axis 0"):
+        a[[0, 5]] = -1
+    same(a, HOST)
+
+
+@pytest.mark.parametrize("bad", np.array([5, -6, 2**32 + 1, -(2**63)]))
+def test_a_bad_device_index_skips_its_row(bad):
+    a, out, indices = vk.asarray(HOST), vk.zeros((3, 6, 7), "f4"), vk.asarray([4, bad, 0])
+    vk.take(a, indices, 0, out)
+    with pytest.raises(IndexError):
+        vk.synchronize()
+    same(out, np.stack([HOST[4], 0 * HOST[0], HOST[0]]))
+    a[indices] = -1
+    with pytest.raises(IndexError):
+        a.numpy()
+    same(a[1:4], HOST[1:4])
+
+
+@pytest.mark.parametrize("extent", [50, 1_000_000])
+def test_the_last_duplicate_wins_whole(extent, any_device, rng):
+    indices = rng.integers(-25, 25, 20000) * (extent // 50)
+    rows = np.repeat(np.arange(20000, dtype="u2")[:, None], 9, 1)
+    a, expected = vk.zeros((extent, 9), "u2"), np.zeros((extent, 9), "u2")
+    a[vk.asarray(indices)] = expected[indices] = rows
+    same(a, expected)
+
+
+def test_indices_and_rows_may_overlap_the_destination():
+    a = vk.asarray([2, 0, 3, 1])
+    a[a] = a[::-1]
+    same(a, [3, 2, 1, 0])
+    same(vk.take(a, a, out=a), [0, 1, 2, 3])

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from support import count_dispatches, same
+
+import vkcopy as vk
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, 3, -1, None])
+def test_each_axis(axis, any_device, rng):
+    shapes = [[n if i == (axis or 0) % 4 else 7 + i for i in range(4)] for n in (3, 0, 11)]
+    hosts = [rng.standard_normal(shape).astype(t) for shape, t in zip(shapes, ("f4", "i2", "f2"))]
+    expected = np.concatenate(hosts, axis)
+    for inputs in (
+        hosts,
+        [vk.asarray(a) for a in hosts],
+        [hosts[0], hosts[1], vk.asarray(hosts[2])],
+    ):
+        same(vk.concatenate(inputs, axis), expected)
+        same(vk.concatenate(inputs, axis, out=np.zeros_like(expected)), expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_stack(axis, any_device, rng):
+    hosts = list(rng.integers(0, 255, (3, 300, 200), "u1"))
+    same(vk.stack([vk.asarray(a).T for a in hosts], axis), np.stack([a.T for a in hosts], axis))
+    same(vk.stack(hosts, axis, dtype="f2"), np.stack(hosts, axis, dtype="f2"))
+
+
+def test_empty_and_scalar_inputs():
+    assert vk.concatenate([vk.empty((2, 0)), vk.empty((2, 3))], 1).shape == (2, 3)
+    assert vk.concatenate([np.empty((0, 2))] * 2, 1).shape == (0, 4)
+    same(vk.stack([1, 2.5, vk.asarray(3)]), [1, 2.5, 3])
+
+
+def test_a_thousand_unlike_inputs_take_a_few_dispatches(rng):
+    hosts = [rng.random((8, 1 + i % 97)).astype("f2" if i % 3 else "f4") for i in range(1000)]
+    inputs = [vk.asarray(a, order="CF"[i % 2]) for i, a in enumerate(hosts)]
+    with vk.record() as graph:
+        result = vk.concatenate(inputs, 1)
+    graph.replay()
+    same(result, np.concatenate(hosts, 1))
+    same(vk.concatenate(hosts, 1), result)
+    assert count_dispatches(graph) <= 4
+
+
+def test_interleaving_is_one_dispatch():
+    planes = list(vk.zeros((3, 256, 256), "f4"))
+    with vk.record() as graph:
+        vk.stack(planes, -1)
+    assert count_dispatches(graph) == 1
+
+
+def test_out_overlaps_the_inputs(any_device):
+    expected = np.roll(np.arange(30000), 10000)
+    for a in (np.arange(30000), vk.asarray(np.arange(30000))):
+        same(vk.concatenate([a[20000:], a[:20000]], out=a), expected)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "m.concatenate([])", "m.concatenate([a, a.T])", "m.concatenate([a, a[0]])", "m.concatenate([a], 2)",
+        "m.concatenate([a[0, 0]])", "m.concatenate([a], dtype='i4')", "m.concatenate([a], out=a, dtype='f8')",
+        "m.concatenate([a, a], out=a)", "m.stack([a, a.T])", "m.stack([a], 3)", "m.stack([])",
+    ],
+)  # fmt: skip
+def test_errors_are_numpys(expression):
+    with pytest.raises(Exception) as expected:
+        eval(expression, {"a": np.ones((2, 3)), "m": np})
+    with pytest.raises(expected.type):
+        eval(expression, {"a": vk.ones((2, 3)), "m": vk})
