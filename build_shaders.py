@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from array import array
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from tqdm import tqdm
 SOURCES = Path(__file__).parent / "shaders"
 OUTPUT = Path(__file__).parent / "vkcopy" / "spirv"
 COMPILER = "glslangValidator"
+EXECUTION_MODE = 4 << 16 | 16  # the first word of an OpExecutionMode with one operand
+FLOAT32_CONTROLS = (4461, 4462)  # SignedZeroInfNanPreserve and RoundingModeRTE
 
 # Capabilities and float controls cannot be specialized, so each shader is built both ways.
 DEVICE_VARIANTS = {"portable": [], "native": ["-DNATIVE_TYPES"]}
@@ -62,7 +65,23 @@ def compile_shader(source: Path, flags: list[str], target: Path) -> str:
     # -Os inlines and folds here what each user's driver would otherwise do at a first use.
     command = [COMPILER, "--quiet", "-Os", "--target-env", "vulkan1.2", *flags, "-o", str(target)]
     result = subprocess.run([*command, str(source)], capture_output=True, text=True)
-    return f"{source.name}:\n{result.stdout}{result.stderr}" if result.returncode else ""
+    if result.returncode:
+        return f"{source.name}:\n{result.stdout}{result.stderr}"
+    target.write_bytes(with_float32_controls(target.read_bytes()))
+    return ""
+
+
+def with_float32_controls(spirv: bytes) -> bytes:
+    """glslang lets a float16 execution mode replace the float32 one, so declare that again."""
+    words, position = array("I", spirv), 5
+    while position < len(words):
+        instruction = words[position : position + (words[position] >> 16)]
+        if instruction[0] == EXECUTION_MODE and instruction[2] in FLOAT32_CONTROLS:
+            instruction[3] = 32
+            if instruction.tobytes() not in words.tobytes():
+                words[position:position] = instruction
+        position += len(instruction)
+    return words.tobytes()
 
 
 def build(output: Path) -> None:

@@ -73,6 +73,9 @@ uint narrow(uint type, uint bits, bool saturate) {
     return code | (bits >> (32 - width(type)) & sign_bit(type));
 }
 
+// Some drivers fuse arithmetic with a following conversion to float16, which drops a rounding.
+uint rounded_first(float value) { return floatBitsToUint(value) ^ (DST_TYPE == FLOAT16 ? opaque_zero() : 0); }
+
 uvec2 extend_integer(uint type, uvec2 bits) {
     if (kind_of(type) == BOOL) return uvec2(bits.x != 0, 0);
     if (kind_of(type) != SIGNED || width(type) == 64) return bits;

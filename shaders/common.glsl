@@ -8,6 +8,7 @@
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_spirv_intrinsics : require
 
+// glslang keeps one width for each mode, so build_shaders.py restores these two for float32.
 spirv_execution_mode(capabilities = [4467], 4462, 32); // RoundingModeRTE
 spirv_execution_mode(capabilities = [4466], 4461, 32); // SignedZeroInfNanPreserve
 #ifdef NATIVE_TYPES
@@ -47,6 +48,9 @@ struct Job {
 };
 
 layout(push_constant, std430) uniform Parameters { Job pushed; };
+
+// A zero that the driver cannot see through.
+uint opaque_zero() { return pushed.count >> 31; }
 
 // The grid is two-dimensional only because an axis may hold as few as 65,535 groups.
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }

@@ -71,14 +71,14 @@ uvec4 convert(uvec4 element, uvec4 factors) {
     bool large = abs(FROM_FLOAT ? product : uintBitsToFloat(factors.x)) >= uintBitsToFloat(27u << 23);
     bool zero = x << 1 == 0, tiny_bias = (factors.z << 1) - 1 < 0xffffffu;
     needs_exact = any(bvec2(needs_exact, FROM_FLOAT ? (zero ? tiny_bias : !large) : any(bvec2(tiny_bias, !large))));
-    return cast_value(FLOAT32, DST_TYPE, uvec2(floatBitsToUint(sum), 0), SATURATE != 0).xyxy;
+    return cast_value(FLOAT32, DST_TYPE, uvec2(rounded_first(sum), 0), SATURATE != 0).xyxy;
 #else
     return convert_exactly(element, factors).xyxy;
 #endif
 }
 
 // The bound for the exact loop. A driver that knew it would unroll a large, rare loop.
-uint exact_count() { return PACK + (pushed.count >> 31); }
+uint exact_count() { return PACK + opaque_zero(); }
 
 uvec4 load_factors(ivec2 offsets) {
     return uvec4(load(advance(pushed.aux[0], offsets.x), FACTOR_SIZE).xy,

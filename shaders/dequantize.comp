@@ -2,7 +2,6 @@
 #extension GL_GOOGLE_include_directive : require
 
 // Neighbouring invocations write neighbouring packs. The axes pick a block.
-// args: zero.
 
 #include "common.glsl"
 #include "memory.glsl"
@@ -34,8 +33,7 @@ uint value_of(Codes codes, uint e) {
         uint normal = floatBitsToUint(float(steps)) - (149u << 23);
         return (steps < 0x800000u ? steps : normal) | (floatBitsToUint(level) & SIGN);
     }
-    // A zero that the driver cannot see keeps it from fusing this rounding with a narrower one.
-    return floatBitsToUint(value) ^ (DST_TYPE == FLOAT16 ? pushed.args.x : 0);
+    return rounded_first(value);
 }
 
 void main() {

@@ -17,6 +17,9 @@ def test_every_module_is_valid():
     assert SPIRV
     for module in SPIRV:
         run("spirv-val", "--target-env", "vulkan1.2", module)
+        text = run("spirv-dis", module).stdout
+        assert text.count("RoundingModeRTE 32") == text.count("SignedZeroInfNanPreserve 32") == 1
+        assert ("DenormPreserve 16" in text) == ("native" in module.name)
 
 
 @pytest.fixture
@@ -79,7 +82,7 @@ def test_a_wheel_from_the_sdist_works_elsewhere(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         assert {"vkcopy/py.typed", "vkcopy/runtime/KOMPUTE_LICENSE"} <= set(archive.namelist())
         archive.extractall(tmp_path / "site")
-    code = "assert '/site/' in vk.__file__; assert vk.asarray([[1, 2]]).T.astype('f2').tolist() == [[1], [2]]"
+    code = "assert '/site/' in vk.__file__ and vk.ones((2, 3)).T.astype('f2').numpy().all()"
     run_python(code, cwd=tmp_path / "site")
 
 

@@ -1,4 +1,4 @@
-"""The cases of `python -m vkcopy check`, also with Vulkan's least limits and with every job cut up."""
+"""The cases of `python -m vkcopy check`, also with Vulkan's least limits and in pieces."""
 
 import numpy as np
 import pytest

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import MINIMUM_LIMITS, run_python, same
+from support import MINIMUM_LIMITS, run, run_python, same
 
 import vkcopy as vk
 from vkcopy.runtime import discovery
@@ -152,6 +152,57 @@ def test_a_lost_device_raises_and_stays_lost():
                 a.numpy()
 
 
+@pytest.mark.parametrize("unified_memory", [None, False])
+def test_a_device_that_drops_work_silently_returns_nothing_stale(unified_memory):
+    class Silent:
+        eval_async = wait = lambda *_: True
+
+    for make in (np.empty, lambda n: vk.pinned_empty(n, device=device)):
+        with vk.Device(**({} if unified_memory is None else {"unified_memory": False})) as device:
+            a, out = vk.ones(10, device=device), make(10)
+            a.numpy(out)
+            device.stream._idle[:] = [Silent()]
+            a[...] = 1
+            with pytest.raises(vk.DeviceError, match="dropped"):
+                a.numpy(out)
+
+
+def test_an_interrupted_download_is_over_when_it_raises(minimum_device, monkeypatch):
+    def interrupt(_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    a = vk.full(100, 7.0, device=minimum_device)
+    for out in (vk.pinned_empty(100, device=minimum_device), np.empty(100)):
+        monkeypatch.setattr(Stream, "flush", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            a.numpy(out)
+        out[:] = 1
+        same(vk.asarray(out, device=minimum_device), np.ones(100))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
+def test_signal_and_exit_handlers_may_use_the_device():
+    result = run(
+        sys.executable,
+        "-c",
+        """if True:
+        import atexit, signal
+        atexit.register(lambda: print("at exit", a[0, 0].copy().item()))
+        import vkcopy as vk
+        a = vk.ones((2000, 2000))
+        signal.signal(signal.SIGALRM, lambda *_: print("in handler", a[0, 0].item()))
+        for _ in range(10):
+            a[...] = a.T
+        signal.setitimer(signal.ITIMER_REAL, 1e-4)
+        vk.synchronize()
+        a.numpy()
+    """,
+        timeout=60,
+    )
+    assert result.stdout.splitlines() == ["in handler 1.0", "at exit 1.0"]
+
+
 def test_submits_stay_short(monkeypatch):
     submitted, close_list = [], Stream._close_list
     monkeypatch.setattr(
@@ -176,7 +227,8 @@ def test_fork_and_spawn():
         warnings.simplefilter("ignore", DeprecationWarning)
         a = vk.ones((600, 600)).T.copy()
         if not os.fork():
-            for use in (a.numpy, a.copy, vk.Device, vk.devices, lambda: vk.zeros(1), vk.synchronize):
+            uses = [a.numpy, a.copy, vk.Device, vk.devices, vk.synchronize]
+            for use in [*uses, lambda: vk.zeros(1)]:
                 with pytest.raises(vk.DeviceError, match="fork"):
                     use()
             a.device.close()

@@ -53,11 +53,19 @@ def test_graphs_nest_by_replay():
 @pytest.mark.parametrize(
     "expression",
     [
-        "vk.copyto(a, np.ones(4, 'f4'))", "vk.copyto(np.ones(4, 'f4'), a)", "a.numpy()", "a[[0]]", "vk.asarray([1])",
-        "vk.scale(a, np.ones(4))", "vk.concatenate([a, np.ones(4)])", "vk.synchronize()", "vk.record().__enter__()",
-        "vk.copyto(a, vk.pinned_empty(4, 'f4'))", "vk.take(np.ones(4), [0])",
+        "vk.copyto(a, np.ones(4, 'f4'))",
+        "vk.copyto(np.ones(4, 'f4'), a)",
+        "a.numpy()",
+        "a[[0]]",
+        "vk.asarray([1])",
+        "vk.scale(a, np.ones(4))",
+        "vk.concatenate([a, np.ones(4)])",
+        "vk.synchronize()",
+        "vk.record().__enter__()",
+        "vk.copyto(a, vk.pinned_empty(4, 'f4'))",
+        "vk.take(np.ones(4), [0])",
     ],
-)  # fmt: skip
+)
 def test_the_host_cannot_be_recorded(expression):
     a = vk.zeros(4, "f4")
     with pytest.raises(ValueError, match="record"), vk.record() as graph:
@@ -101,6 +109,7 @@ def test_kernel_arguments(relu):
         (TypeError, "ndarray", {"reads": [np.ones(4)]}),
         (ValueError, "read-only", {"writes": [vk.broadcast_to(a, (1, 4, 4))]}),
         (ValueError, "push constants", {"push": bytes(10000)}),
+        (ValueError, "has one at byte 16", {"reads": [a]}),
     ]:
         with pytest.raises(error, match=message):
             kernel(1, **options)
@@ -117,6 +126,7 @@ def test_bad_modules_are_refused(relu, tmp_path):
         (compile_glsl(bound, tmp_path), "descriptor bindings"),
         (b"#version 450", "not a SPIR-V"),
         (relu[:-8], "cut short"),
+        (relu[:5] + b"\x06" + relu[6:], "newer than SPIR-V 1.5"),
     ]:
         with pytest.raises(ValueError, match=message):
             vk.Kernel(spirv)

@@ -55,7 +55,7 @@ def test_operations_declare_what_they_touch(monkeypatch):
 def test_reused_memory_meets_a_barrier(monkeypatch):
     with vk.Device() as device:
         a, b = vk.zeros((2, 100), "f4", device=device)
-        seen = barriers_of(monkeypatch, lambda: (vk.copyto(b, a.copy()), a.copy()) and None)
+        seen = barriers_of(monkeypatch, lambda: (vk.copyto(b, a.copy()), a.copy()))
     assert seen == [False, True, True]
 
 

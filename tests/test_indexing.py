@@ -8,10 +8,17 @@ import vkcopy as vk
 
 HOST = np.arange(5 * 6 * 7, dtype="f4").reshape(5, 6, 7)
 KEYS = [
-    np.s_[[3, -1, 0]], np.s_[:, [1, 4]], np.s_[..., [6]], np.s_[1, :, [2, 0]], np.s_[1, [2, 0]], np.s_[:, []],
-    np.s_[None, ::-2, np.array([[0, 1], [5, 3]]), 2:], np.s_[:, 1, ..., [2, 3]], np.s_[:0, [1]],
+    np.s_[[3, -1, 0]],
+    np.s_[:, [1, 4]],
+    np.s_[..., [6]],
+    np.s_[1, :, [2, 0]],
+    np.s_[1, [2, 0]],
+    np.s_[:, []],
+    np.s_[None, ::-2, np.array([[0, 1], [5, 3]]), 2:],
+    np.s_[:, 1, ..., [2, 3]],
+    np.s_[:0, [1]],
     np.s_[np.array([True, False, True, False, False])],
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("key", KEYS, ids=str)
@@ -28,13 +35,25 @@ def test_get_and_set(key):
 @pytest.mark.parametrize(
     "expression",
     [
-        "m.take(a, [209, -3])", "m.take(a.T, [[1, 2], [3, 1]], 1)", "m.take(a, 2, -1)", "m.take(a, [1] * 400, 0)",
-        "m.take(a, m.asarray([4, 0], 'u1'), 0, np.zeros((2, 6, 7), 'f4'))", "m.roll(a, 8)", "m.roll(a, (1, -9), (0, 2))",
-        "m.roll(a, 2, (1, 1))", "m.roll(a[:0], 2, 0)", "m.tile(a, 3)", "m.tile(a.T, (2, 1, 3, 2))", "m.tile(a, (0, 2))",
-        "m.pad(a, 2)", "m.pad(a, ((1, 0), (0, 2), (3, 4)), constant_values=((1, 2), (3, 4), (5, 6)))",
-        "m.pad(a, (13, 9), 'wrap')", "m.pad(a[:0], 1, constant_values=7)", "m.pad(a[:1], ((40, 3), (0, 0), (0, 1)), 'wrap')",
+        "m.take(a, [209, -3])",
+        "m.take(a.T, [[1, 2], [3, 1]], 1)",
+        "m.take(a, 2, -1)",
+        "m.take(a, [1] * 400, 0)",
+        "m.take(a, m.asarray([4, 0], 'u1'), 0, np.zeros((2, 6, 7), 'f4'))",
+        "m.roll(a, 8)",
+        "m.roll(a, (1, -9), (0, 2))",
+        "m.roll(a, 2, (1, 1))",
+        "m.roll(a[:0], 2, 0)",
+        "m.tile(a, 3)",
+        "m.tile(a.T, (2, 1, 3, 2))",
+        "m.tile(a, (0, 2))",
+        "m.pad(a, 2)",
+        "m.pad(a, ((1, 0), (0, 2), (3, 4)), constant_values=((1, 2), (3, 4), (5, 6)))",
+        "m.pad(a, (13, 9), 'wrap')",
+        "m.pad(a[:0], 1, constant_values=7)",
+        "m.pad(a[:1], ((40, 3), (0, 0), (0, 1)), 'wrap')",
     ],
-)  # fmt: skip
+)
 def test_result(expression, place, any_device):
     expected = eval(expression, {"a": HOST, "m": np, "np": np})
     same(eval(expression, {"a": place(HOST), "m": vk, "np": np}), expected)
@@ -43,11 +62,24 @@ def test_result(expression, place, any_device):
 @pytest.mark.parametrize(
     "expression",
     [
-        "a[[5]]", "a[:, [-7]]", "a[[1.0]]", "a[[True]]", "m.take(a, [210])", "m.take(a, [0], 3)", "m.take(a[:0], [0], 0)",
-        "m.take(a, np.ones(1))", "m.roll(a, 1, 3)", "m.roll(a, (1, 2), (0, 1, 2))", "m.tile(a, -1)", "m.pad(a, -1)",
-        "m.pad(a, 1.5)", "m.pad(a[:0], 1, 'wrap')", "m.pad(a, 1, 'nonsense')", "m.pad(a, [(1, 2)] * 2)",
+        "a[[5]]",
+        "a[:, [-7]]",
+        "a[[1.0]]",
+        "a[[True]]",
+        "m.take(a, [210])",
+        "m.take(a, [0], 3)",
+        "m.take(a[:0], [0], 0)",
+        "m.take(a, np.ones(1))",
+        "m.roll(a, 1, 3)",
+        "m.roll(a, (1, 2), (0, 1, 2))",
+        "m.tile(a, -1)",
+        "m.pad(a, -1)",
+        "m.pad(a, 1.5)",
+        "m.pad(a[:0], 1, 'wrap')",
+        "m.pad(a, 1, 'nonsense')",
+        "m.pad(a, [(1, 2)] * 2)",
     ],
-)  # fmt: skip
+)
 def test_errors_are_numpys(expression):
     with pytest.raises(Exception) as expected:
         eval(expression, {"a": HOST, "m": np, "np": np})

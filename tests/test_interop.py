@@ -43,7 +43,7 @@ def test_numpy_takes_a_copy_out():
     a = vk.asarray(HOST).T
     same(np.from_dlpack(a), HOST.T)
     same(np.from_dlpack(a, device="cpu", copy=True), HOST.T)
-    assert a.__dlpack_device__() == (7, a.device.index)
+    assert a.__dlpack_device__() == (1, 0)
 
 
 def test_what_would_need_no_copy_is_refused():
@@ -75,6 +75,7 @@ def test_pytorch(dtype):
 @pytest.mark.parametrize("dtype", ["float32", *NARROW])
 def test_jax(dtype):
     jax = pytest.importorskip("jax")
+    same(jax.dlpack.from_dlpack(vk.asarray(HOST.astype(dtype))), HOST.astype(dtype))
     same(vk.asarray(jax.device_put(HOST.astype(dtype), jax.devices("cpu")[0])), HOST.astype(dtype))
 
 

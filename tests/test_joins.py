@@ -59,11 +59,19 @@ def test_out_overlaps_the_inputs(any_device):
 @pytest.mark.parametrize(
     "expression",
     [
-        "m.concatenate([])", "m.concatenate([a, a.T])", "m.concatenate([a, a[0]])", "m.concatenate([a], 2)",
-        "m.concatenate([a[0, 0]])", "m.concatenate([a], dtype='i4')", "m.concatenate([a], out=a, dtype='f8')",
-        "m.concatenate([a, a], out=a)", "m.stack([a, a.T])", "m.stack([a], 3)", "m.stack([])",
+        "m.concatenate([])",
+        "m.concatenate([a, a.T])",
+        "m.concatenate([a, a[0]])",
+        "m.concatenate([a], 2)",
+        "m.concatenate([a[0, 0]])",
+        "m.concatenate([a], dtype='i4')",
+        "m.concatenate([a], out=a, dtype='f8')",
+        "m.concatenate([a, a], out=a)",
+        "m.stack([a, a.T])",
+        "m.stack([a], 3)",
+        "m.stack([])",
     ],
-)  # fmt: skip
+)
 def test_errors_are_numpys(expression):
     with pytest.raises(Exception) as expected:
         eval(expression, {"a": np.ones((2, 3)), "m": np})

@@ -138,7 +138,8 @@ def test_a_tensor_keeps_its_manager(device):
 def test_abandoned_objects_are_left_alone():
     run_python("""
         from vkcopy.runtime import kp
-        tensor = kp.Manager().tensor(np.ones(4, "f4"))
+        manager = kp.Manager()
+        tensor = manager.tensor(np.ones(4, "f4"))
         kp.abandon()
         tensor.destroy()
         assert tensor.is_init()

@@ -67,7 +67,8 @@ def test_benchmark(tmp_path):
             Rows("rows", Source((50, 8)), True),
             Blocks("blocks", Source((8, 64)), "q4_0", True),
         ]
-        main.main(["layout", "--peers", "--json", "{tmp_path}/run.json", "--chart", "{tmp_path}/run.png"])
+        files = ["--json", "{tmp_path}/run.json", "--chart", "{tmp_path}/run.png"]
+        main.main(["layout", "--peers", *files])
     """)
     assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 4
     assert (tmp_path / "run.png").stat().st_size

@@ -1,7 +1,6 @@
 """The planner alone, with no device."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 

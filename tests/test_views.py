@@ -37,15 +37,35 @@ def test_random_views(data):
 @pytest.mark.parametrize(
     "expression",
     [
-        "a.T", "a.swapaxes(-1, 1)", "a[:1].squeeze()", "a[:1, :, :1].squeeze(2)", "a.T.reshape(6, -1)",
-        "a.reshape(4, -1, order='F')", "a.view('u1')[..., 1:-3].view('f4')", "a.view('i8')", "a[1, 2, 3, 4, ...]",
-        "a[:, :0]", "a[:, :0].T.copy()", "a.T.ravel()", "a[:, ::10**30]", "a.astype('f2')[::-1]",
-        "m.broadcast_to(a[0, :, :1], (5, 3, 4, 6))", "m.ascontiguousarray(a[0, 0, 0, 0, ...])",
-        "m.ascontiguousarray(a.T, 'f8')", "m.full((2, 3), [1, 2, 3], 'u1')", "m.full((), 2.5)", "m.zeros(3)",
-        "m.zeros((0, 4), 'c8')", "m.ones((3, 2), bool, 'F')", "m.zeros_like(a.T)", "m.asarray([[1, 2]], 'f2')",
-        "m.asarray(True)", "a.reshape((1,) * 60 + a.shape).T.copy()", "m.full(3, 1 + 2j)",
+        "a.T",
+        "a.swapaxes(-1, 1)",
+        "a[:1].squeeze()",
+        "a[:1, :, :1].squeeze(2)",
+        "a.T.reshape(6, -1)",
+        "a.reshape(4, -1, order='F')",
+        "a.view('u1')[..., 1:-3].view('f4')",
+        "a.view('i8')",
+        "a[1, 2, 3, 4, ...]",
+        "a[:, :0]",
+        "a[:, :0].T.copy()",
+        "a.T.ravel()",
+        "a[:, ::10**30]",
+        "a.astype('f2')[::-1]",
+        "m.broadcast_to(a[0, :, :1], (5, 3, 4, 6))",
+        "m.ascontiguousarray(a[0, 0, 0, 0, ...])",
+        "m.ascontiguousarray(a.T, 'f8')",
+        "m.full((2, 3), [1, 2, 3], 'u1')",
+        "m.full((), 2.5)",
+        "m.zeros(3)",
+        "m.zeros((0, 4), 'c8')",
+        "m.ones((3, 2), bool, 'F')",
+        "m.zeros_like(a.T)",
+        "m.asarray([[1, 2]], 'f2')",
+        "m.asarray(True)",
+        "a.reshape((1,) * 60 + a.shape).T.copy()",
+        "m.full(3, 1 + 2j)",
     ],
-)  # fmt: skip
+)
 def test_result(expression):
     same(eval(expression, {"a": vk.asarray(HOST), "m": vk}), eval(expression, {"a": HOST, "m": np}))
 
@@ -53,13 +73,33 @@ def test_result(expression):
 @pytest.mark.parametrize(
     "expression",
     [
-        "a[2]", "a[0, 0, 0, 0, 0]", "a[..., ...]", "a[1.5]", "a[::0]", "a['x']", "a.transpose(0, 1)",
-        "a.transpose(0, 0, 1, 2)", "a.swapaxes(0, 4)", "a.squeeze(0)", "a.reshape(5, -1)", "a.reshape(-1, -1)",
-        "a.T.view('u1')", "a[..., :3].view('i8')", "m.broadcast_to(a, (3, 4, 6))", "m.empty(-1)", "m.empty(1.5)",
-        "m.empty((2**40, 2**40))", "m.empty((1,) * 65)", "m.empty(2**50, 'u1')", "m.empty(3, order='X')",
-        "m.asarray([300], 'u1')", "len(a[0, 0, 0, 0, ...])", "bool(a)", "m.empty(2**62, 'f8')",
+        "a[2]",
+        "a[0, 0, 0, 0, 0]",
+        "a[..., ...]",
+        "a[1.5]",
+        "a[::0]",
+        "a['x']",
+        "a.transpose(0, 1)",
+        "a.transpose(0, 0, 1, 2)",
+        "a.swapaxes(0, 4)",
+        "a.squeeze(0)",
+        "a.reshape(5, -1)",
+        "a.reshape(-1, -1)",
+        "a.T.view('u1')",
+        "a[..., :3].view('i8')",
+        "m.broadcast_to(a, (3, 4, 6))",
+        "m.empty(-1)",
+        "m.empty(1.5)",
+        "m.empty((2**40, 2**40))",
+        "m.empty((1,) * 65)",
+        "m.empty(2**50, 'u1')",
+        "m.empty(3, order='X')",
+        "m.asarray([300], 'u1')",
+        "len(a[0, 0, 0, 0, ...])",
+        "bool(a)",
+        "m.empty(2**62, 'f8')",
     ],
-)  # fmt: skip
+)
 def test_error(expression):
     with pytest.raises(Exception) as expected:
         eval(expression, {"a": HOST, "m": np})

@@ -212,7 +212,8 @@ class Array(View):
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.VULKAN, self.device.index
+        """The CPU, where the exported copy lies."""
+        return dlpack.CPU, 0
 
     def __dlpack__(
         self,

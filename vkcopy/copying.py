@@ -38,10 +38,10 @@ def copyto(
     becomes its largest finite value. `progress` shows a bar while host operands stream.
     """
     on_one_device = type(dst) is Array and type(src) is Array and dst.device is src.device
-    if on_one_device and scale is None and bias is None and dst.writable:
-        if _is_plain(dst.layout, src.layout, casting):
-            copy_views(dst, src, (), saturate)
-            return
+    unscaled = scale is None and bias is None
+    if on_one_device and unscaled and dst.writable and _is_plain(dst.layout, src.layout, casting):
+        copy_views(dst, src, (), saturate)
+        return
     operands = _checked(dst, src, casting, scale, bias, reshape, saturate)
     general.copy(*operands, saturate=saturate, progress=progress)
 

@@ -50,9 +50,13 @@ def asarray(
     to = dense(
         of.shape, of.dtype if wanted is None else wanted, _axis_order(order, len(of.shape), of)
     )
-    if isinstance(src, Array) and not copy and src.device is target and to.dtype == of.dtype:
-        if order in ("K", "A", None) or not of.size or to.same_steps(of):
-            return src
+    reusable = (
+        not copy
+        and to.dtype == of.dtype
+        and (order in ("K", "A", None) or not of.size or to.same_steps(of))
+    )
+    if reusable and isinstance(src, Array) and src.device is target:
+        return src
     if copy is False:
         raise ValueError("Unable to avoid a copy: the type, order or device differs")
     dtypes.check_cast(to.dtype, of.dtype, "unsafe")
@@ -84,8 +88,9 @@ def empty(
     device: DeviceLike = None,
 ) -> Array:
     """A new array with arbitrary contents."""
-    extents = as_shape(shape)
-    layout = dense(extents, dtypes.element_type(dtype), _axis_order(order, len(extents)))
+    dtype = dtypes.element_type(dtype)
+    extents = as_shape(shape, dtype.itemsize)
+    layout = dense(extents, dtype, _axis_order(order, len(extents)))
     return Array.allocate(resolve(device), layout)
 
 
@@ -191,6 +196,7 @@ def as_strided(a: Array, shape: ShapeLike, strides: ShapeLike, offset: int = 0) 
     extents, steps = as_shape(shape), layouts.as_integers(strides)
     if len(extents) != len(steps):
         raise ValueError(f"shape {extents} and strides {steps} differ in length")
+    steps = tuple(step if n > 1 or abs(step) >> 62 == 0 else 0 for n, step in zip(extents, steps))
     view = a.with_layout(make_layout(extents, steps, a.dtype), operator.index(offset))
     low, high = (address - a.block.address for address in view.span)
     if low < 0 or high > a.block.nbytes:

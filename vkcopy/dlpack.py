@@ -6,8 +6,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-CPU, VULKAN = 1, 7
+CPU, _CUDA_PINNED = 1, 3
+_IS_COPIED = 2
 _UNSIGNED = 1
+_VERSIONED = b"dltensor_versioned"
 _TYPES = {
     4: np.dtype(ml_dtypes.bfloat16),
     10: np.dtype(ml_dtypes.float8_e4m3fn),
@@ -54,7 +56,7 @@ def _tensor_in(capsule: object) -> _Tensor:
     pointer = _pointer_of(capsule, name)
     if name == b"dltensor":
         return _Tensor.from_address(pointer)
-    if name != b"dltensor_versioned" or _Versioned.from_address(pointer).version[0] != 1:
+    if name != _VERSIONED or _Versioned.from_address(pointer).version[0] != 1:
         raise BufferError("not a fresh capsule of DLPack 0 or 1")
     return _Versioned.from_address(pointer).tensor
 
@@ -75,7 +77,7 @@ class _AsIntegers:
 
 def to_numpy(producer: Any) -> np.ndarray:
     """A view of a CPU tensor's memory."""
-    if producer.__dlpack_device__()[0] not in (CPU, 3):  # 3 is host memory pinned by CUDA
+    if producer.__dlpack_device__()[0] not in (CPU, _CUDA_PINNED):
         raise BufferError("only CPU tensors can be read through DLPack; move this one to the CPU")
     source = _AsIntegers(producer)
     array = np.from_dlpack(source)
@@ -83,10 +85,12 @@ def to_numpy(producer: Any) -> np.ndarray:
 
 
 def export(array: np.ndarray, max_version: tuple[int, int] | None) -> Any:
-    """A capsule for an array that the consumer may keep and write."""
+    """A capsule for a fresh copy, which the consumer may keep and write."""
     code = _CODES.get(array.dtype)
     plain = array if code is None else array.view(f"u{array.itemsize}")
     capsule = plain.__dlpack__(max_version=max_version, copy=None)
     if code is not None:
         _tensor_in(capsule).type_code = code
+    if _name_of(capsule) == _VERSIONED:
+        _Versioned.from_address(_pointer_of(capsule, _VERSIONED)).flags |= _IS_COPIED
     return capsule

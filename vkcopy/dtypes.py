@@ -53,7 +53,7 @@ _NATIVE = {dtype: dtype for dtype in CODES} | {
 }
 
 
-def element_type(dtype: DTypeLike) -> np.dtype:
+def element_type(dtype: DTypeLike | None) -> np.dtype:
     """The supported type with this meaning, in native byte order."""
     dtype = np.dtype(dtype)
     try:

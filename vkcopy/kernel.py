@@ -4,6 +4,8 @@ import os
 import struct
 import weakref
 from collections.abc import Sequence
+from math import prod
+from operator import gt
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,11 @@ class Kernel:
         room = device.limits.push_bytes
         if len(constants) > room:
             raise ValueError(f"{len(constants)} bytes of push constants; the device takes {room}")
+        if len(constants) < self._needs.push_bytes:
+            raise ValueError(
+                f"the arrays and `push` make {len(constants)} bytes of push constants, "
+                f"but the shader has one at byte {self._needs.push_bytes - 1}"
+            )
 
         x, y, z = (*grid, 1, 1)[:3]
         traffic = sum(array.nbytes for array in arrays)
@@ -70,13 +77,15 @@ class Kernel:
     def _algorithm(self, device: Context) -> Any:
         if device not in self._algorithms:
             if missing := self._needs.features - set(device.info.features):
+                names = ", ".join(sorted(missing))
                 raise DeviceError(
-                    f"the shader needs {', '.join(sorted(missing))}, which {device.info.name} lacks"
+                    f"the shader needs {names}, which is not on for {device.info.name}"
                 )
-            if self._needs.group_size > device.limits.group_size:
+            shape, largest = self._needs.group_shape, device.info.max_group_shape
+            if prod(shape) > device.limits.group_size or any(map(gt, shape, largest)):
                 raise DeviceError(
-                    f"the shader has {self._needs.group_size} invocations a group; "
-                    f"the device allows {device.limits.group_size}"
+                    f"the shader's groups are {shape}; the device allows {largest}, "
+                    f"and {device.limits.group_size} invocations in all"
                 )
             self._algorithms[device] = device.compile(self._spirv, (), device.limits.push_bytes)
         return self._algorithms[device]

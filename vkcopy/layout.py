@@ -109,17 +109,17 @@ make_layout = lru_cache(maxsize=16384)(Layout)
 
 
 def as_integers(values: ShapeLike) -> Shape:
-    integers = tuple(map(operator.index, values if np.iterable(values) else [values]))  # type: ignore[list-item]
+    integers = tuple(map(operator.index, values if np.iterable(values) else [values]))
     if len(integers) > MAX_RANK:
         raise ValueError(f"an array has at most {MAX_RANK} dimensions, not {len(integers)}")
     return integers
 
 
-def as_shape(values: ShapeLike) -> Shape:
+def as_shape(values: ShapeLike, itemsize: int = 1) -> Shape:
     shape = as_integers(values)
     if min(shape, default=0) < 0:
         raise ValueError(f"negative dimensions are not allowed: {shape}")
-    if prod(filter(None, shape)) >> 63:
+    if prod(filter(None, shape)) * itemsize >> 63:
         raise ValueError(f"array is too big: {shape}")
     return shape
 
@@ -249,7 +249,7 @@ def indexed(layout: Layout, key: Any) -> tuple[Layout, int]:
         if isinstance(item, slice):
             chosen = range(extent)[item]
             shape.append(len(chosen))
-            strides.append(stride * chosen.step if chosen else stride)
+            strides.append(stride * chosen.step if len(chosen) > 1 else stride)
             offset += chosen.start * stride if chosen else 0
         elif isinstance(item, bool | np.bool_) or not isinstance(item, SupportsIndex):
             raise IndexError(

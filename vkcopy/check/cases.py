@@ -12,6 +12,7 @@ from vkcopy import dtypes
 from vkcopy.check import oracle
 from vkcopy.check.samples import Rng, block_values, hard_values, random_bits
 from vkcopy.check.twins import Twin, random_shape
+from vkcopy.engine.operands import along
 from vkcopy.formats import FORMATS, BlockFormat
 from vkcopy.quantization import DIRECT_TYPES
 
@@ -132,7 +133,7 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
     for index_type in ("i8", "i4", "u2", "i8", "u4", "i2"):
         shape = random_shape(rng, 20_000, max_rank=4)
         axis = int(rng.integers(len(shape)))
-        extent, before = shape[axis], (slice(None),) * axis
+        extent = shape[axis]
         count = int(rng.integers(1, 2 * extent + 3))
         indices = rng.integers(-extent * (index_type[0] == "i"), extent, count).astype(index_type)
         on_device = vk.asarray(indices, device=device)
@@ -144,10 +145,10 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
         rows.verify(any_nan=src != dtype)
 
         table, rows = Twin.random(device, rng, shape, dtype), Twin.random(device, rng, chosen, src)
-        table.device[(*before, on_device)] = rows.device
+        table.device[along(axis, on_device)] = rows.device
         converted = oracle.cast(rows.host, dtype)
         for position, index in enumerate(indices):
-            table.host[(*before, index)] = converted[(*before, position)]
+            table.host[along(axis, index)] = converted[along(axis, position)]
         table.verify(any_nan=src != dtype)
 
 

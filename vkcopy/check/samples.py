@@ -65,7 +65,7 @@ def block_values(rng: Rng, blocks: int) -> np.ndarray:
     tiny[:, 7] = 1.1e-30
     halves = rng.integers(-254, 255, shape) / 2
     halves[:, 3] = -127
-    kinds = [
+    kinds: list[np.ndarray] = [
         normal,
         normal * sizes,
         normal.astype(np.float16),

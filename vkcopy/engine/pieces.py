@@ -15,7 +15,7 @@ from vkcopy.planner.axes import halves
 def cut(
     operands: Sequence[Operand], rank: int | None, piece_bytes: int
 ) -> Iterator[tuple[list[Operand], float]]:
-    """Matching parts of all operands, the first being the destination, and their share of the job."""
+    """Matching parts of the destination and the sources, and their share of the job."""
     operands, direction = _safe_from_overlap(operands)
     shape = layout_of(operands[0]).shape[:rank]
     hosts = [layout_of(each) for each in operands if isinstance(each, np.ndarray)]

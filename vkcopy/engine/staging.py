@@ -27,13 +27,13 @@ def mapped_array(view: View) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def _staging_layouts(host: Layout) -> tuple[Layout, Layout, tuple[slice, ...]]:
+def _staging_layouts(host: Layout) -> tuple[Layout, Layout, tuple]:
     """A layout with the host's order and directions but no gaps or repeats; the same one
     broadcast to the host's shape; and the index that drops the host's repeats."""
     compact = host.compact
     strides = tuple(-s if old < 0 else s for s, old in zip(compact.strides, host.strides))
     stored = make_layout(compact.shape, strides, host.dtype)
-    return stored, layouts.broadcast(stored, host.shape), tuple(map(slice, compact.shape))
+    return stored, layouts.broadcast(stored, host.shape), (*map(slice, compact.shape), ...)
 
 
 class Staged:
@@ -44,5 +44,5 @@ class Staged:
         block = device.allocate_host(stored.nbytes)
         memory = device.host_pool.mapped(block)
         self.view = View(device, block, block.address - stored.low, seen)
-        self.host = host[(*key, ...)]
+        self.host = host[key]
         self.mirror = np.ndarray(stored.shape, stored.dtype, memory, -stored.low, stored.strides)

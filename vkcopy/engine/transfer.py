@@ -6,7 +6,7 @@ stage at once, and that bounds the staging memory whatever the size of the job.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from vkcopy.engine.copies import snapshot
 from vkcopy.engine.operands import Operand, layout_of, refuse_while_recording
 from vkcopy.engine.staging import Staged, mapped_array, pinned_view
 from vkcopy.engine.views import View
+from vkcopy.errors import DeviceError
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.stream import Submit
 
@@ -57,13 +58,22 @@ def stream(
                 pinned.append(each)
     try:
         _run(device, partial(_StagedPiece, device, operation), operands, rank, progress)
-    finally:
         if pinned:
-            device.stream.hold(pinned, 0)
+            _wait_for_results(device)
+    except BaseException:
+        # After Ctrl-C too, the GPU is done with the caller's memory and with the staging.
+        device.stream.hold(pinned, 0)
+        with suppress(DeviceError):
+            device.stream.wait()
+        raise
     if isinstance(dst, np.ndarray):
         device.wait()
-    elif pinned:
-        device.stream.wait()
+
+
+def _wait_for_results(device: Context) -> None:
+    check_receipt = device.request_receipt()
+    device.stream.wait()
+    check_receipt()
 
 
 def move_directly(device: Context, dst: Operand, src: Operand, progress: bool) -> bool:
@@ -74,7 +84,10 @@ def move_directly(device: Context, dst: Operand, src: Operand, progress: bool) -
     if to.dtype != of.dtype or not to.size or not to.compact.same_steps(of.compact):
         return False
     refuse_while_recording("a host array")
-    device.stream.wait()
+    if isinstance(src, View):
+        _wait_for_results(device)
+    else:
+        device.stream.wait()
     arrays = [mapped_array(each) if isinstance(each, View) else each for each in (dst, src)]
     _run(device, _Piece, arrays, None, progress)
     if isinstance(dst, np.ndarray):
@@ -136,12 +149,15 @@ class _StagedPiece(_Piece):
             self.operation(*views)
         finally:
             self.device.stream.hold([each.view.block for each in self.staged.values()], nbytes)
+        if 0 in self.staged:
+            self.check_receipt = self.device.request_receipt()
         if 0 in self.staged or self.chunk_bytes:
             self.submit = self.device.stream.flush()
 
     def drain(self) -> None:
         self.device.stream.wait_for(self.submit)
         if result := self.staged.get(0):
+            self.check_receipt()
             self.move(result.host, result.mirror)
         self.staged = {0: result} if result else {}
 

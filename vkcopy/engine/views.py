@@ -11,7 +11,7 @@ from vkcopy.runtime.hazards import Range
 
 
 class View:
-    """`block` keeps the memory alive, and `span` is the range of addresses that the view touches."""
+    """`block` keeps the memory alive, and `span` is the range of addresses in the view."""
 
     __slots__ = (
         "__weakref__",

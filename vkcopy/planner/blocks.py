@@ -49,7 +49,7 @@ def plan_dequantize(limits: Limits, values: Layout, blocks: Layout, form: BlockF
     pipeline = conversion.pipeline(
         "dequantize", limits, pack, tuning.DECODE_UNROLL, form.code, "all"
     )
-    return _plan(limits, values, blocks, pipeline, lambda _: [0], form.length // pack // 2)
+    return _plan(limits, values, blocks, pipeline, lambda _: [], form.length // pack // 2)
 
 
 def _plan(

@@ -6,7 +6,7 @@ from enum import IntEnum
 from vkcopy.layout import Layout
 from vkcopy.limits import Limits
 from vkcopy.planner import tuning
-from vkcopy.planner.axes import Axis, Box, axes_of, common_alignment, merged, pieces, simplified
+from vkcopy.planner.axes import Axis, Box, common_alignment, merged
 from vkcopy.planner.plan import (
     ALIGNMENT,
     NO_AXIS,
@@ -15,7 +15,6 @@ from vkcopy.planner.plan import (
     Dispatch,
     Plan,
     Scaling,
-    conversion_of,
     encode_axes,
     encode_parameters,
     shape_of,

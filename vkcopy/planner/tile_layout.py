@@ -70,7 +70,7 @@ class TileLayout:
         return self.axes[i].extent - (self.count(i) - 1) * self.steps[i]
 
     def _find_overlap(self, start: int) -> None:
-        """Tiles that share a sector's worth of columns can divide each row where a sector starts."""
+        """Tiles that share a sector's worth of columns can divide each row at a sector."""
         self.steps, self.overlap = list(self.extents), 0
         run = self._up_to_first_cut(destination_run(self.axes))
         last = run[-1]

@@ -94,7 +94,7 @@ class _Tables:
     def fill_source_rows(self, out: np.ndarray) -> None:
         tile = self.tile
         run = tile.src_run
-        extents = {i: tile.src_parts for i in run[-1:]} | {
+        extents = dict.fromkeys(run[-1:], tile.src_parts) | {
             i: tile.extents[i] for i in tile.src_row_axes
         }
         rows = self._coordinates(extents)

@@ -26,6 +26,8 @@ LOOKUP_WORDS = 256  # of shared memory, which shaders/convert.glsl may take
 TILE_LIST_WORDS = 72
 ONE_FACTOR_A_ROW = 1 << 16
 
+_Side = tuple[Sequence[int], list[int]]  # its axes from the fastest, and all strides
+
 
 def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
@@ -74,7 +76,7 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
 
 
 def _groups_and_turns(outer: Sequence[Axis], ragged_rank: int) -> tuple[int, int]:
-    """A group's tiles lie `groups` apart. Whole periods of the ragged axes keep them of one kind."""
+    """A group's tiles lie `groups` apart. Whole periods of the ragged axes keep them alike."""
     count = prod(axis.extent for axis in outer)
     turns = max(1, min(tuning.TILES_PER_GROUP, count // tuning.MIN_TILE_GROUPS))
     groups = -(-count // turns)
@@ -102,17 +104,17 @@ class _Chooser:
         return 2 * tile_bytes // (self.src_step + max(self.src_step, self.conversion.dst_size))
 
     def best(self, budget: int) -> tuple[int, ...]:
-        src = (self.src_order, self.src_strides)
-        dst = (range(len(self.axes)), self.dst_strides)
-        candidates = {}
+        src: _Side = (self.src_order, self.src_strides)
+        dst: _Side = (range(len(self.axes)), self.dst_strides)
+        candidates = []
         for first, second, step in ((src, dst, self.src_step), (dst, src, self.dst_strides[0])):
             for target in tuning.TILE_RUN_TARGETS:
                 tile = [1] * len(self.axes)
                 self._grow(tile, *first, min(budget, target // step))
                 self._grow(tile, *second, budget)
                 self._grow(tile, *first, budget)
-                candidates[tuple(tile)] = None
-        return min(candidates, key=self._cost)
+                candidates.append(tuple(tile))
+        return min(dict.fromkeys(candidates), key=self._cost)
 
     def _grow(self, tile: list[int], order: Sequence[int], strides: list[int], budget: int) -> None:
         for i in order:

@@ -18,6 +18,7 @@ from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import Dispatch, Pipeline, Plan
 from vkcopy.runtime.commands import Launch, Recording, capture
 from vkcopy.runtime.discovery import DeviceInfo
+from vkcopy.runtime.hazards import EVERYTHING
 from vkcopy.runtime.memory import Block, Pool, Slab
 from vkcopy.runtime.stream import Stream
 
@@ -28,6 +29,7 @@ DEVICE_SLAB_BYTES = 64 << 20
 HOST_SLAB_BYTES = 32 << 20
 CACHED_TABLE_BYTES = 64 << 10
 JOB_BYTES = 128
+_ONE_BYTE = dense((1,), UINT8)
 GRID_ROWS = 65535
 # A CPU driver needs the core that a spinning thread would take.
 SPIN_NS = {"cpu": 20_000}
@@ -58,8 +60,7 @@ class Context:
         self.info = info
         self.limits = limits
         self.stream = Stream(manager, limits.submit_bytes, SPIN_NS.get(info.kind, DEFAULT_SPIN_NS))
-        # Runs at exit too, and in either case before any memory goes.
-        weakref.finalize(self, self.stream.close)
+        weakref.finalize(self, self.stream.close).atexit = False  # runs before any memory goes
         self._manager: kp.Manager | None = manager
 
         self.pool = self._new_pool(DEVICE_SLAB_BYTES, limits.unified_memory)
@@ -110,6 +111,24 @@ class Context:
             if first:
                 error, message = FAULTS[first]
                 raise error(message)
+
+    def request_receipt(self) -> Callable[[], None]:
+        """Returns a function that, after a wait, raises unless all work so far has really run.
+
+        Vulkan lets a lost device report that it has finished. So the GPU itself must move a byte.
+        """
+        block = self.allocate_host(32)
+        memory = self.host_pool.mapped(block).data
+        memory[0], memory[16] = 0, 1
+        (launch,) = self.program(plan_copy, _ONE_BYTE, _ONE_BYTE)
+        push = launch.push_constants(block.address, block.address + 16, 0, 0)
+        self.stream.run([(launch._replace(table=block), push)], [EVERYTHING], ())
+
+        def check(_held: Block = block) -> None:
+            if not memory[0]:
+                self.stream.fail(RuntimeError("it dropped queued work"))
+
+        return check
 
     def table(self, data: bytes) -> Block:
         """Read-only device memory with these bytes. The work that reads it must hold it."""
@@ -171,13 +190,14 @@ class Context:
         self.host_pool.mapped(staging)[: len(data)] = np.frombuffer(data, np.uint8)
         layout = dense((size,), UINT8)
         launches = [
-            (launch, launch.push_constants(table.address, staging.address, 0, 0))
+            (
+                launch._replace(table=(staging, table)),
+                launch.push_constants(table.address, staging.address, 0, 0),
+            )
             for launch in self.program(plan_copy, layout, layout)
         ]
-        try:
-            self.stream.run(launches, (), [(table.address, table.address + size)])
-        finally:
-            self.stream.hold(staging, size)
+        self.stream.run(launches, (), [(table.address, table.address + size)])
+        self.stream.hold(staging, size)  # counts its bytes
         self.stream.barrier()  # readers of a table do not declare it
         return table
 

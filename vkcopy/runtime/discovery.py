@@ -64,6 +64,7 @@ class DeviceInfo:
     limits: Limits = field(default=Limits(), repr=False, compare=False)
     features: tuple[str, ...] = field(default=(), repr=False)
     max_group_counts: tuple[int, ...] = field(default=(), repr=False)
+    max_group_shape: tuple[int, ...] = field(default=(), repr=False)
 
 
 def refuse_if_forked() -> None:
@@ -130,8 +131,8 @@ def describe(index: int, raw: dict[str, Any]) -> DeviceInfo:
     )
     features = tuple(feature for feature, present in raw["features"].items() if present)
     problem = f"it lacks {', '.join(missing)}" if missing else None
-    counts = raw["max_work_group_count"]
-    return DeviceInfo(index, name, kind, raw["driver"], problem, memory, limits, features, counts)
+    grid = raw["max_work_group_count"], raw["max_work_group_size"]
+    return DeviceInfo(index, name, kind, raw["driver"], problem, memory, limits, features, *grid)
 
 
 def choose(devices: list[DeviceInfo], wanted: int | str | None) -> DeviceInfo:

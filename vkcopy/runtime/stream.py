@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import weakref
@@ -27,13 +28,13 @@ SLEEP_NS = 50_000_000  # between chances for Ctrl-C
 
 
 class Submit:
-    """`lock` lets one thread at a time touch the sequence."""
+    """`lock` lets one thread at a time touch the sequence, and its signal handlers too."""
 
     def __init__(self, sequence: kp.Sequence, held: list[Any]) -> None:
         self.sequence = sequence
         self.held = held
-        self.lock = threading.Lock()
-        self.done = False
+        self.lock = threading.RLock()
+        self.watched = self.done = False
 
 
 class Stream(Recorder):
@@ -47,6 +48,7 @@ class Stream(Recorder):
         self._in_flight: deque[Submit] = deque()
         self._idle: list[kp.Sequence] = []
         self._held_bytes = 0
+        self._last_thread: int | None = None
         _streams.add(self)
 
     @property
@@ -131,14 +133,26 @@ class Stream(Recorder):
             self._idle.clear()
             self.__dict__.pop("_manager", None)
 
+    def prepare_for_exit(self) -> None:
+        """Later exit handlers may still use the device. But nothing may be left running, and
+        no other thread may be in the driver when the interpreter ends it."""
+        with self._lock, suppress(DeviceError):
+            self.wait()
+            self._last_thread = threading.get_ident()
+
     def _feed(self) -> None:
         """Submits unless the GPU has plenty to do: fewer, larger submits leave fewer gaps."""
         self._retire()
         if self._open.count and len(self._in_flight) < 2:
             self._close_list()
 
-    def _close_list(self) -> None:
+    def _check_may_wait(self) -> None:
         self.check_usable()
+        if self._last_thread and self._last_thread != threading.get_ident():
+            raise DeviceError("the interpreter is shutting down")
+
+    def _close_list(self) -> None:
+        self._check_may_wait()
         if not self._idle:
             self._retire()
         if len(self._in_flight) >= MAX_IN_FLIGHT:
@@ -153,15 +167,21 @@ class Stream(Recorder):
             self._in_flight += (submit,)
             sequence.eval_async(commands.dispatches)
         except (RuntimeError, MemoryError) as error:
-            self._fail(error)
+            self.fail(error)
+        if self._last_thread:
+            self._wait_for(submit)
 
     def _poll(self, submit: Submit, spin_ns: int, sleep_ns: int) -> bool:
         with submit.lock:
-            self.check_usable()
+            self._check_may_wait()
             try:
-                submit.done = submit.done or submit.sequence.wait(spin_ns, sleep_ns)
+                submit.watched = True
+                if not submit.done and submit.sequence.wait(spin_ns, sleep_ns):
+                    submit.done = True
             except (RuntimeError, MemoryError) as error:
-                self._fail(error)
+                self.fail(error)
+            finally:
+                submit.watched = False
             return submit.done
 
     def _wait_for(self, submit: Submit) -> None:
@@ -172,13 +192,13 @@ class Stream(Recorder):
     def _retire(self) -> None:
         while self._in_flight:
             oldest = self._in_flight[0]
-            if not oldest.done and (oldest.lock.locked() or not self._poll(oldest, 0, 0)):
+            if not oldest.done and (oldest.watched or not self._poll(oldest, 0, 0)):
                 return
             self._in_flight.popleft()
             oldest.held.clear()
             self._idle.append(oldest.sequence)
 
-    def _fail(self, cause: Exception) -> NoReturn:
+    def fail(self, cause: Exception) -> NoReturn:
         self.failure = f"the device is lost, and its arrays with it ({cause})"
         raise DeviceError(self.failure) from cause
 
@@ -192,5 +212,10 @@ def _disown_streams() -> None:
         stream._lock = threading.RLock()  # a thread that did not survive may hold the old one
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_streams)
+@atexit.register
+def _prepare_streams_for_exit() -> None:
+    for stream in list(_streams):
+        stream.prepare_for_exit()
+
+
+os.register_at_fork(after_in_child=_disown_streams)
