@@ -8,7 +8,7 @@
 // so one kernel serves square transposes, 3-channel images, many short axes, steps and reversals.
 // The last tiles along axes 0 and 1 may be ragged, and have tables of their own. Each set holds:
 //   the destination's rows  4 words: byte offset, position, elements, unused
-//   the columns             1 word: position, added to the row's; a gap after each pack
+//   the columns             a position to add to the row's, for all that each pack may reach
 //   the source's rows       2 words: byte offset, byte in the tile | bytes << 16
 //   the factors             2 words: byte offsets of a scale and a bias
 // A position is a unit of tile_cache.glsl | a factor's first word in shared memory << 16.
@@ -44,12 +44,12 @@ uint columns_to_next_tile() { return PACK > 1 ? pushed.args.w : 0; } // 0 unless
 uint ragged_axes() { return pushed.axis_info >> 8 & 3; }
 bool has_edges() { return PACK > 1 && (pushed.axis_info & 1 << 10) != 0; }
 uint tiles_per_group() { return pushed.axis_info >> 11; }
-uint column_slot(uint column) { return PACK > 2 ? column + column / PACK : column; }
-uint table_quads() { return dst_rows() + (column_slot(columns()) + 3) / 4; }
+uint column_pitch() { return has_edges() ? 2 * PACK - 1 : PACK | 1; }
+uint table_quads() { return dst_rows() + ((columns() + PACK - 1) / PACK * column_pitch() + 3) / 4; }
 
-// Exact below 2^16, also with Vulkan's loose division.
-float small_reciprocal(uint d) { return 1.0 / float(d); }
-uint divide_small(uint n, float reciprocal) { return uint(fma(float(n), reciprocal, 0.5 * reciprocal)); }
+// Exact for n * d below 2^20.
+uint small_reciprocal(uint d) { return (1u << 20) / d + 1; }
+uint divide_small(uint n, uint reciprocal) { return n * reciprocal >> 20; }
 
 uvec2 tables_of(uint set) {
     uint set_quads = table_quads() + (src_rows() + factor_count() + 1) / 2;
@@ -62,7 +62,7 @@ uvec4 data[MAX_UNROLL];
 
 void find_chunks(uint set) {
     Pairs rows = Pairs(advance(tables_of(set), 16 * int(table_quads())));
-    float reciprocal = small_reciprocal(chunks_per_row());
+    uint reciprocal = small_reciprocal(chunks_per_row());
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
         uint row = min(divide_small(item_index(0, k), reciprocal), src_rows() - 1);
         int start = int(item_index(0, k) - row * chunks_per_row()) * 16; // past the row if surplus
@@ -122,7 +122,7 @@ uvec4 factors_at(uint position) {
     return IN_DOUBLE ? factors : factors.xxyy;
 }
 
-uint column_position(uint column) { return TABLE(4 * dst_rows() + column_slot(column)); }
+uint column_slot(uint column) { return 4 * dst_rows() + column / PACK * column_pitch() + column % PACK; }
 
 struct Row {
     int offset;
@@ -151,7 +151,8 @@ uint known_start = ~0u;
 uvec4 gather_pack(uint row_position, uint start) {
     if (start != known_start) {
         known_start = start;
-        [[unroll]] for (uint e = 0; e < PACK; e++) positions[e] = column_position(start + e);
+        uint slot = column_slot(start);
+        [[unroll]] for (uint e = 0; e < PACK; e++) positions[e] = TABLE(slot + e);
     }
     uvec4 pack = uvec4(0), row_factors = factors_at(row_position);
     needs_exact = false;
@@ -162,20 +163,24 @@ uvec4 gather_pack(uint row_position, uint start) {
     }
 #ifdef WITH_SCALING
     for (uint e = 0; needs_exact && e < exact_count(); e++) {
-        uint position = row_position + column_position(start + e);
+        uint position = row_position + TABLE(column_slot(start) + e);
         pack = with_element(pack, DST_SIZE, e, convert_exactly(element_at(position), factors_at(position)));
     }
 #endif
     return pack;
 }
 
-void store_packs(uvec2 dst, uint shift, uint neighbours) {
-    float reciprocal = small_reciprocal(lanes_per_row());
-    uint rows_per_pass = divide_small(GROUP, reciprocal);
-    uint first_row = divide_small(gl_LocalInvocationID.x, reciprocal);
-    uint first = (gl_LocalInvocationID.x - first_row * lanes_per_row()) * PACK;
-    if (first_row >= rows_per_pass) return;
-    for (uint number = first_row; number < dst_rows(); number += rows_per_pass) {
+// The first row | the rows in a pass << 10 | the first column << 20. Spare invocations have no row.
+uint own_lane() {
+    uint reciprocal = small_reciprocal(lanes_per_row());
+    uint rows_per_pass = divide_small(GROUP, reciprocal), row = divide_small(gl_LocalInvocationID.x, reciprocal);
+    uint column = (gl_LocalInvocationID.x - row * lanes_per_row()) * PACK;
+    return (row < rows_per_pass ? row : 1023) | rows_per_pass << 10 | column << 20;
+}
+
+void store_packs(uvec2 dst, uint shift, uint neighbours, uint lane) {
+    uint first = lane >> 20;
+    for (uint number = lane & 1023; number < dst_rows(); number += lane >> 10 & 1023) {
         Row row = row_of(dst, number, neighbours);
         uint start = first + row.head;
         if (start < row.begin || start + PACK > row.end) continue;
@@ -192,7 +197,7 @@ void store_edges(uvec2 dst, uint shift, uint neighbours) {
         for (uint i = gl_LocalInvocationID.x % PACK; i + middle < row.end; i = i < PACK ? i + PACK : row.end) {
             uint column = i < head ? i : i + middle;
             if (column < row.begin) continue;
-            uint position = row.position + shift + column_position(column);
+            uint position = row.position + shift + TABLE(column_slot(column));
             needs_exact = false;
             uvec4 element = convert(element_at(position), factors_at(position));
 #ifdef WITH_SCALING
@@ -229,7 +234,7 @@ void main() {
     barrier();
 
     // Turn 0 only fetches. Each later one shares what was fetched, fetches more, and stores.
-    uint set = NO_TILE;
+    uint set = NO_TILE, lane = own_lane();
     ivec2 shared_factors = ivec2(0);
     for (uint turn = 0;; turn++) {
         uvec2 src = source_of(max(turn, 1) - 1);
@@ -243,7 +248,7 @@ void main() {
             barrier();
             uvec2 dst = advance(pushed.dst, int(TILE(turn - 1, 0)));
             uint neighbours = TILE(turn - 1, 5);
-            store_packs(dst, (src.x & 3) / UNIT, neighbours);
+            store_packs(dst, (src.x & 3) / UNIT, neighbours, lane);
             if (has_edges() && neighbours != 3) store_edges(dst, (src.x & 3) / UNIT, neighbours);
             if (next_set == NO_TILE) return;
             barrier();

@@ -43,6 +43,11 @@ def test_a_thousand_unlike_inputs_take_a_few_dispatches(rng):
     assert count_dispatches(graph) <= 4
 
 
+def test_stacking_many_on_the_last_axis(rng):
+    hosts = rng.integers(0, 255, (300, 40, 50), "u1")
+    same(vk.stack(vk.asarray(hosts), -1), hosts.transpose(1, 2, 0))
+
+
 def test_interleaving_is_one_dispatch():
     planes = list(vk.zeros((3, 256, 256), "f4"))
     with vk.record() as graph:

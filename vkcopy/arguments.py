@@ -1,5 +1,6 @@
 """Turns what users pass into checked operands, before anything is written."""
 
+import struct
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,7 @@ from vkcopy.layout import Layout
 from vkcopy.runtime.context import Context
 
 PYTHON_SCALARS = (bool, int, float, complex)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def source(obj: Any, dtype: np.dtype | None = None) -> Operand:
@@ -30,7 +32,7 @@ def source(obj: Any, dtype: np.dtype | None = None) -> Operand:
 
 
 def destination(obj: Any) -> Operand:
-    if not isinstance(obj, View | np.ndarray) and not hasattr(obj, "__dlpack__"):
+    if not isinstance(obj, (View, np.ndarray)) and not hasattr(obj, "__dlpack__"):
         raise TypeError(f"a destination must be an array, not {type(obj).__name__}")
     operand = source(obj)
     if layout_of(operand).overlaps_itself:
@@ -46,7 +48,10 @@ def is_scalar(obj: Any) -> bool:
 
 def device_of(operands: Iterable[Any]) -> Context:
     """The device of the first operand that has one, or the default."""
-    return next((each.device for each in operands if isinstance(each, View)), None) or resolve(None)
+    for each in operands:
+        if isinstance(each, View):
+            return each.device
+    return resolve(None)
 
 
 def assigned_value(device: Context, value: Any, dtype: np.dtype) -> Operand:
@@ -65,7 +70,11 @@ def factors(
         return []
     dtype = dtypes.working_type(dst.dtype, src.dtype)
     given = [1.0 if scale is None else scale, -0.0 if bias is None else bias]
-    operands = [source(float(each) if type(each) is int else each) for each in given]
+    given = [float(each) if type(each) is int else each for each in given]
+    if all([type(each) is float and abs(each) <= _LARGEST_FLOAT32 for each in given]):
+        floats, integers = ("<2f", "<2I") if dtype.itemsize == 4 else ("<2d", "<2Q")
+        return Scalars(*struct.unpack(integers, struct.pack(floats, *given)))
+    operands = [source(each) for each in given]
     for each in operands:
         dtypes.check_cast(dtype, layout_of(each).dtype, "same_kind")
     with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """The element types, and the codes that describe them to shaders/cast.glsl."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 import ml_dtypes
 import numpy as np
@@ -77,6 +78,7 @@ def scaled_type(src: np.dtype) -> np.dtype:
     return src if is_float(src) else FLOAT32
 
 
+@lru_cache(maxsize=4096)
 def check_cast(dst: np.dtype, src: np.dtype, casting: str, scaled: bool = False) -> None:
     if (scaled or dst != src) and Kind.RAW in (KINDS[dst], KINDS[src]):
         raise TypeError(f"complex arrays can be copied but not cast or scaled ({src} to {dst})")

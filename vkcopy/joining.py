@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 from vkcopy import arguments, dtypes, selection
 from vkcopy.array import Array, result_array
 from vkcopy.engine.joins import join
-from vkcopy.engine.operands import Operand, along, layout_of, sliced
-from vkcopy.layout import Layout, Shape
+from vkcopy.engine.operands import Operand, along, layout_of
+from vkcopy.layout import Layout, Shape, indexed
 
 
 def concatenate(
@@ -27,17 +27,7 @@ def concatenate(
     inputs = _inputs(arrays)
     if axis is None:
         inputs, axis = [selection.reshaped(each, (layout_of(each).size,)) for each in inputs], 0
-    if out is not None:
-        if dtype is not None:
-            raise TypeError("concatenate() only takes `out` or `dtype`, but both were provided")
-        dtype = layout_of(arguments.destination(out)).dtype
-    wanted = None if dtype is None else dtypes.element_type(dtype)
-    layouts = tuple([a.layout if type(a) is Array else layout_of(a) for a in inputs])
-    shape, wanted, axis = _joined(layouts, axis, wanted, casting)
-    device = arguments.device_of([out, *inputs])
-    result, dst = result_array(device, out, shape, wanted)
-    join(device, dst, inputs, axis)
-    return result
+    return _join(inputs, _layouts(inputs), axis, out, dtype, casting)
 
 
 def stack(
@@ -50,12 +40,37 @@ def stack(
 ) -> Any:
     """Joins arrays of one shape along a new axis."""
     inputs = _inputs(arrays)
-    shapes = {layout_of(each).shape for each in inputs}
+    layouts = _layouts(inputs)
+    shapes = {each.shape for each in set(layouts)}
     if len(shapes) > 1:
         raise ValueError(f"all input arrays must have the same shape, not {sorted(shapes)}")
     axis = normalize_axis_index(axis, len(shapes.pop()) + 1)
-    widened = [sliced(each, along(axis, None)) for each in inputs]
-    return concatenate(widened, axis, out, dtype=dtype, casting=casting)
+    widened = {each: indexed(each, along(axis, None))[0] for each in set(layouts)}
+    return _join(inputs, tuple(map(widened.__getitem__, layouts)), axis, out, dtype, casting)
+
+
+def _layouts(inputs: list[Operand]) -> tuple[Layout, ...]:
+    return tuple([each.layout if type(each) is Array else layout_of(each) for each in inputs])
+
+
+def _join(
+    inputs: list[Operand],
+    layouts: tuple[Layout, ...],
+    axis: int,
+    out: Any,
+    dtype: DTypeLike | None,
+    casting: str,
+) -> Any:
+    if out is not None:
+        if dtype is not None:
+            raise TypeError("a join takes `out` or `dtype`, but both were provided")
+        dtype = layout_of(arguments.destination(out)).dtype
+    wanted = None if dtype is None else dtypes.element_type(dtype)
+    shape, wanted, axis = _joined(layouts, axis, wanted, casting)
+    device = arguments.device_of([out, *inputs])
+    result, dst = result_array(device, out, shape, wanted)
+    join(device, dst, inputs, layouts, axis)
+    return result
 
 
 def _inputs(arrays: Iterable[Any]) -> list[Operand]:

@@ -251,7 +251,7 @@ def indexed(layout: Layout, key: Any) -> tuple[Layout, int]:
             shape.append(len(chosen))
             strides.append(stride * chosen.step if len(chosen) > 1 else stride)
             offset += chosen.start * stride if chosen else 0
-        elif isinstance(item, bool | np.bool_) or not isinstance(item, SupportsIndex):
+        elif isinstance(item, bool | np.bool_) or not hasattr(item, "__index__"):
             raise IndexError(
                 "only integers, slices, ellipsis, None and one integer array are valid indices"
             )

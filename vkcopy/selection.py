@@ -47,6 +47,8 @@ def reshaped(operand: Operand, shape: Shape) -> Operand:
 
 
 def _is_array(item: Any) -> bool:
+    if type(item) in (slice, int):
+        return False
     if isinstance(item, np.ndarray):
         return item.ndim > 0 or item.dtype.kind not in "iu"
     return isinstance(item, View | list | tuple | range) or hasattr(item, "__dlpack__")

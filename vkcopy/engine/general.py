@@ -33,23 +33,23 @@ def copy(
 ) -> None:
     """Factors have the destination's shape. A source of another shape pairs up in C order."""
     src = reachable(device, src)
-    if not isinstance(factors, Scalars):
-        dtype = working_type(layout_of(dst).dtype, layout_of(src).dtype)
-        factors = [_near_factor(device, each, dtype) for each in factors]
-    if layout_of(dst).shape != layout_of(src).shape:
-        dst, src = matched_by_views(dst, src, isinstance(factors, Scalars) or not factors)
-    if layout_of(dst).shape != layout_of(src).shape:
-        _copy_reshaped(device, dst, src, factors, saturate)
-        return
-    if not factors and not saturate and transfer.move_directly(device, dst, src, progress):
-        return
+    to, of = layout_of(dst), layout_of(src)
+    scalars, arrays = (factors, ()) if isinstance(factors, Scalars) else ((), factors)
+    if arrays:
+        arrays = [_near_factor(device, each, working_type(to.dtype, of.dtype)) for each in arrays]
+    if to.shape != of.shape:
+        dst, src = matched_by_views(dst, src, not arrays)
+        if layout_of(dst).shape != layout_of(src).shape:
+            _copy_reshaped(device, dst, src, scalars, arrays, saturate)
+            return
+    if isinstance(dst, View) and isinstance(src, View) and not arrays:
+        copy_views(dst, src, scalars, saturate)
+    elif factors or saturate or not transfer.move_directly(device, dst, src, progress):
 
-    scalars, arrays = (factors, []) if isinstance(factors, Scalars) else ((), factors)
+        def copy_piece(dst_part: View, src_part: View, *factor_parts: View) -> None:
+            copy_views(dst_part, src_part, scalars or factor_parts, saturate)
 
-    def copy_piece(to: View, of: View, *array_factors: View) -> None:
-        copy_views(to, of, scalars or array_factors, saturate)
-
-    transfer.stream(device, copy_piece, dst, [src, *arrays], progress=progress)
+        transfer.stream(device, copy_piece, dst, [src, *arrays], progress=progress)
 
 
 def reachable(device: Context, operand: Operand) -> Operand:
@@ -112,11 +112,11 @@ def _copy_reshaped(
     device: Context,
     dst: Operand,
     src: Operand,
-    factors: Scalars | Sequence[Operand],
+    scalars: Scalars | tuple[()],
+    arrays: Sequence[Operand],
     saturate: bool,
 ) -> None:
     to, of = layout_of(dst), layout_of(src)
-    scalars, arrays = (factors, []) if isinstance(factors, Scalars) else ((), factors)
     if isinstance(dst, View) and isinstance(src, View) and not arrays:
         if not can_reshape_in_one_pass(device.limits, to, of):
             src = contiguous_copy(src).with_layout(dense(to.shape, of.dtype))

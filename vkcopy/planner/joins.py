@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
 from math import lcm, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +34,33 @@ BATCHED_TILES_BYTES = 256 << 10  # a transpose this small is served from the cac
 _STORED_JOB = struct.Struct("<5q88s")
 
 
-def slots(dst: Layout, inputs: Sequence[Layout], axis: int) -> list[tuple[Layout, int]]:
+class Leftovers(NamedTuple):
+    """What a join's plan leaves to its caller."""
+
+    separate: Sequence[
+        tuple[int, Layout, int]
+    ] = ()  # an input to copy, its slot, the slot's offset
+    to_gather_first: Sequence[
+        int
+    ] = ()  # inputs to make dense and of `common_type`; then plan again
+    common_type: np.dtype | None = None
+
+
+def plan_join(
+    limits: Limits, dst: Layout, inputs: Sequence[Layout], axis: int, dst_address: int
+) -> tuple[Plan, Leftovers]:
+    if not _wants_interleave(dst, len(inputs), axis):
+        return _plan_batches(limits, dst, inputs, axis, dst_address)
+    types = {each.dtype for each in inputs if each.size}
+    dtype = types.pop() if len(types) == 1 else dst.dtype
+    as_rows = {each: _as_rows(each, axis) for each in set(inputs) if each.dtype == dtype}
+    rows = {number: as_rows.get(each) for number, each in enumerate(inputs) if each.size}
+    if awkward := [number for number, layout in rows.items() if layout is None]:
+        return Plan("interleave", dst.shape, ()), Leftovers((), awkward, dtype)
+    return _plan_interleave(limits, dst, {n: each for n, each in rows.items() if each}), Leftovers()
+
+
+def _slots(dst: Layout, inputs: Sequence[Layout], axis: int) -> list[tuple[Layout, int]]:
     """The part of the destination that each input fills, and its offset."""
     starts = accumulate((each.shape[axis] for each in inputs), initial=0)
     return [
@@ -42,11 +69,9 @@ def slots(dst: Layout, inputs: Sequence[Layout], axis: int) -> list[tuple[Layout
     ]
 
 
-def plan_batches(
+def _plan_batches(
     limits: Limits, dst: Layout, inputs: Sequence[Layout], axis: int, dst_address: int
-) -> tuple[Plan, list[tuple[int, Layout, int]]]:
-    """The plan for the inputs that batch, and the number and slot of each that is left."""
-
+) -> tuple[Plan, Leftovers]:
     @cache
     def job(slot: Layout, src: Layout, address: int) -> Dispatch | None:
         if len(inputs) <= tuning.SEPARATE_INPUTS or slot.nbytes > BATCHED_INPUT_BYTES:
@@ -60,7 +85,7 @@ def plan_batches(
 
     batches: dict[Pipeline, _Batch] = defaultdict(_Batch)
     dispatches, separate = [], []
-    for number, (src, (slot, offset)) in enumerate(zip(inputs, slots(dst, inputs, axis))):
+    for number, (src, (slot, offset)) in enumerate(zip(inputs, _slots(dst, inputs, axis))):
         if not src.size:
             continue
         dispatch = job(slot, src, (dst_address + offset) % ALIGNMENT)
@@ -72,7 +97,7 @@ def plan_batches(
         if batch.traffic >= limits.submit_bytes // 2:
             dispatches.append(batches.pop(dispatch.pipeline).dispatch())
     dispatches += [batch.dispatch() for batch in batches.values()]
-    return Plan("join", dst.shape, tuple(dispatches)), separate
+    return Plan("join", dst.shape, tuple(dispatches)), Leftovers(separate)
 
 
 class _Batch:
@@ -103,7 +128,7 @@ class _Batch:
         return Dispatch(pipeline, groups, Box(()).offsets, parameters, bytes(table), self.traffic)
 
 
-def wants_interleave(dst: Layout, input_count: int, axis: int) -> bool:
+def _wants_interleave(dst: Layout, input_count: int, axis: int) -> bool:
     """Whether the inputs would each write only a sliver of every cache line."""
     columns = prod(dst.shape[axis:])
     narrow = columns * dst.itemsize < tuning.NARROW_INPUT_BYTES * input_count
@@ -111,30 +136,27 @@ def wants_interleave(dst: Layout, input_count: int, axis: int) -> bool:
     return input_count > 1 and narrow and tall and columns <= MAX_COLUMNS and dst.c_contiguous
 
 
-def rows_and_columns(layout: Layout, axis: int) -> tuple[int, int]:
-    return prod(layout.shape[:axis]), prod(layout.shape[axis:])
-
-
-def as_rows(limits: Limits, src: Layout, axis: int) -> Layout | None:
+def _as_rows(src: Layout, axis: int) -> Layout | None:
     """An input as (rows, columns), if it has such a view with rows that follow closely."""
-    rows = reshaped(src, rows_and_columns(src, axis))
+    rows = reshaped(src, (prod(src.shape[:axis]), prod(src.shape[axis:])))
     if rows is None or rows.high - rows.low > max(4 * rows.nbytes, tuning.SMALL_COPY_BYTES):
         return None
-    return rows if (rows.shape[1] - 1) * abs(rows.strides[1]) < limits.span_bytes else None
+    return rows if (rows.shape[1] - 1) * abs(rows.strides[1]) < 1 << 31 else None
 
 
-def plan_interleave(limits: Limits, dst: Layout, inputs: Sequence[Layout]) -> Plan:
-    """The inputs are (rows, columns), all of one type."""
-    conversion = conversion_of(dst, inputs[0])
+def _plan_interleave(limits: Limits, dst: Layout, inputs: dict[int, Layout]) -> Plan:
+    """The inputs, by their numbers, are (rows, columns) and all of one type."""
+    example = next(iter(inputs.values()))
+    conversion = conversion_of(dst, example)
     pack = min(conversion.widest_pack, tuning.INTERLEAVE_MAX_PACK)
     pipeline = conversion.pipeline("interleave", limits, pack, tuning.INTERLEAVE_UNROLL)
     entries = [
         (number, column * src.strides[1], src.strides[0], 0)
-        for number, src in enumerate(inputs)
+        for number, src in inputs.items()
         for column in range(src.shape[1])
     ]
     table = np.array(entries, np.int32).tobytes()
-    rows, columns = inputs[0].shape[0], len(entries)
+    rows, columns = example.shape[0], len(entries)
 
     period = lcm(lcm(columns, pack) // pack, 8)  # in packs: whole rows and whole sectors
     spacing = -(-pipeline.group_size // period) * period

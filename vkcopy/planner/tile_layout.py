@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import gcd, lcm, prod
-from typing import Any
 
 from vkcopy import dtypes
 from vkcopy.planner import tuning
@@ -172,13 +171,12 @@ class TileLayout:
         aligned = self._row_alignment(start | lengths * size, strides, self.dst_run, pack * size)
         self.has_edges = aligned < pack * size
 
-    def column_slots(self, columns: Any) -> Any:
-        """A gap after each pack puts neighbouring packs' columns in different banks."""
-        return columns + columns // self.pack if self.pack > 2 else columns
-
     def _size_tables(self) -> None:
         self.lanes_per_row = max(1, self.columns // self.pack)
-        self.table_words = 4 * self.dst_rows + -(-self.column_slots(self.columns) // 4) * 4
+        # A misaligned pack reaches into the next one's columns. Either pitch is odd, for the banks.
+        self.column_pitch = 2 * self.pack - 1 if self.has_edges else self.pack | 1
+        column_words = -(-self.columns // self.pack) * self.column_pitch
+        self.table_words = 4 * self.dst_rows + -(-column_words // 4) * 4
         self.factor_axes = [i for i, axis in enumerate(self.axes) if axis.scale or axis.bias]
         self.factor_words = 4 if dtypes.CODES[dtypes.FLOAT64] in self.conversion[:2] else 2
         self.factor_count = 0

@@ -89,7 +89,8 @@ class _Tables:
         tile = self.tile
         extents = {i: tile.extents[i] for i in tile.dst_run} | {tile.dst_run[-1]: tile.dst_share}
         positions = self._positions(self.strides @ self._coordinates(extents))
-        out[:, tile.column_slots(np.arange(len(positions)))] = positions
+        reached = np.add.outer(np.arange(0, tile.columns, tile.pack), np.arange(tile.column_pitch))
+        out[:, : reached.size] = positions.take(reached.ravel(), mode="clip")
 
     def fill_source_rows(self, out: np.ndarray) -> None:
         tile = self.tile

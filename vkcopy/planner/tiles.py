@@ -5,6 +5,7 @@ it is full. So at most two axes are cut short, however many it spans.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from math import gcd, prod
 
 from vkcopy.limits import Limits
@@ -32,7 +33,11 @@ _Side = tuple[Sequence[int], list[int]]  # its axes from the fastest, and all st
 def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     starts = [address + offset for address, offset in zip(addresses, box.offsets)]
-    pack = conversion.widest_pack if axes[0].dst == conversion.dst_size else 1
+    pack = (
+        min(conversion.widest_pack, tuning.TILE_MAX_PACK)
+        if axes[0].dst == conversion.dst_size
+        else 1
+    )
     shared_words = min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) // 4
     pipeline = conversion.pipeline("tiled", limits, pack, tuning.TILE_UNROLL, shared_words)
     may_look_up = conversion.src_size == 1 and not conversion.moves_bits
@@ -53,10 +58,8 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
             break
         budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.99))
 
-    # Tiles follow the destination, so that those which share a cache line run together.
     ragged = [i for i in tile.cut_axes if tile.last_extent(i) < tile.extents[i]]
-    first = tile.cut_axes[: 1 if tile.overlap else 2 - len(ragged)]
-    cut = list(dict.fromkeys([*first, *ragged, *tile.cut_axes]))
+    cut = _order_of_tiles(tile, ragged)
     outer = [axes[i].resized(tile.count(i), tile.steps[i]) for i in cut]
     groups, turns = _groups_and_turns(outer, 1 + max(map(cut.index, ragged), default=-1))
     to_next_tile = tile.columns - tile.overlap * tile.dst_inner if tile.overlap else 0
@@ -73,6 +76,20 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
     table = encode_axes(outer) + encode_tables(tile, cut[: ends.bit_length()], pipeline.group_size)
     traffic = box.size * element_traffic(axes, conversion)
     return Dispatch(pipeline, groups, box.offsets, parameters, table, traffic)
+
+
+def _order_of_tiles(tile: TileLayout, ragged: list[int]) -> list[int]:
+    """Each side's next axes in turn, so that tiles which share a page of memory run together.
+
+    The shader needs an overlapping axis first, and ragged ones within the first two.
+    """
+    by_source = sorted(tile.cut_axes, key=lambda i: abs(tile.axes[i].src) * tile.steps[i])
+    overlapping = tile.cut_axes[: bool(tile.overlap)]
+    order = [*overlapping, *chain.from_iterable(zip(by_source, tile.cut_axes))]
+    order = list(dict.fromkeys(order))
+    if any(order.index(i) > 1 for i in ragged):
+        order = list(dict.fromkeys([*overlapping, *ragged, *order]))
+    return order
 
 
 def _groups_and_turns(outer: Sequence[Axis], ragged_rank: int) -> tuple[int, int]:
