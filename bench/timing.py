@@ -7,7 +7,7 @@ from time import perf_counter
 # Runs the work this many times, and waits for the last.
 Runner = Callable[[int], object]
 
-TRIAL_SECONDS = 0.01
+TRIAL_SECONDS = 0.02
 TRIALS = 3
 
 

@@ -153,8 +153,9 @@ bool encode_mxfp4(float magnitude) {
     return true;
 }
 
-bool encode_iq4_nl(float magnitude) {
-    float scale = exact_divide(first_largest(), float(IQ4_LEVELS[0])), inverse = inverse_or_zero(scale);
+bool encode_iq4_nl() {
+    float largest = first_largest();
+    float scale = exact_divide(largest, float(IQ4_LEVELS[0])), inverse = inverse_or_zero(scale);
     precise float numerator = 0.0, denominator = 0.0;
     [[unroll]] for (uint i = 0; i < 32; i++) {
         precise float scaled = values[i] * inverse;
@@ -169,18 +170,19 @@ bool encode_iq4_nl(float magnitude) {
         denominator += weighted * level;
     }
     // Below this the sums may underflow, and either scale is the same zero in float16.
-    return put_half(0, magnitude < 1e-9 ? scale : exact_divide(numerator, denominator));
+    bool fits = put_half(0, abs(largest) < 1e-9 ? scale : exact_divide(numerator, denominator));
+    return fits && !isnan(numerator);
 }
 
 // Returns whether the values and the block's scales are all finite.
 bool encode_block() {
+    [[unroll]] for (uint word = 0; word < 9; word++) encoded[word] = 0;
+    if (FORMAT == IQ4_NL) return encode_iq4_nl(); // a NaN or an infinity shows in its sums
     uint largest = 0;
     [[unroll]] for (uint i = 0; i < 32; i++) largest = max(largest, floatBitsToUint(values[i]) << 1);
     float magnitude = uintBitsToFloat(largest >> 1);
-    [[unroll]] for (uint word = 0; word < 9; word++) encoded[word] = 0;
     bool fits = FORMAT == Q8_0   ? encode_q8_0(magnitude)
               : FORMAT == MXFP4  ? encode_mxfp4(magnitude)
-              : FORMAT == IQ4_NL ? encode_iq4_nl(magnitude)
               : HAS_MINIMUM      ? encode_with_minimum()
                                  : encode_centred();
     return fits && largest >> 1 < INFINITY;

@@ -39,7 +39,8 @@ def contiguous(
     limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]
 ) -> Dispatch:
     pack = conversion.widest_pack
-    unroll = max(1 if conversion.moves_bits else tuning.CONTIGUOUS_UNROLL, 4 // pack)
+    full_loads = conversion.moves_bits or conversion.src_size >= max(4, conversion.dst_size)
+    unroll = max(1 if full_loads else tuning.CONTIGUOUS_UNROLL, 4 // pack)
     pipeline = conversion.pipeline("contiguous", limits, pack, unroll)
     lead = (addresses[0] + box.offsets[0]) % ALIGNMENT // conversion.dst_size
     packs = -(-(lead + box.size) // pack)

@@ -34,7 +34,7 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     starts = [address + offset for address, offset in zip(addresses, box.offsets)]
     pack = (
-        min(conversion.widest_pack, tuning.TILE_MAX_PACK)
+        conversion.widest_pack
         if axes[0].dst == conversion.dst_size
         else 1
     )

@@ -3,7 +3,7 @@
 GROUP_SIZE = 256
 SECTOR_BYTES = 32  # the least that memory moves
 
-CONTIGUOUS_UNROLL = 2
+CONTIGUOUS_UNROLL = 2  # where a pack's source is short, or a lookup table has to pay off
 STRIDED_UNROLL = 2
 DECODE_UNROLL = 1
 ENCODE_GROUP_SIZE = 64
@@ -14,14 +14,13 @@ SMALL_COPY_BYTES = 128 << 10
 
 TILE_SHARED_BYTES = 16 << 10
 TILE_UNROLL = 4
-TILE_MAX_PACK = 16
 TILES_PER_GROUP = 3
 MIN_TILE_GROUPS = 1300  # fewer would leave a large GPU idle at the end
 TILE_ROW_COLUMNS = 512
 TILE_RUN_TARGETS = (128, 192, 256, 512)
 # The cost of starting a tile or a run, in bytes of traffic: a run's by whether it starts at a
 # multiple of 128, 64 or 32 bytes, or of none.
-TILE_COST = 4096
+TILE_COST = 16384
 MAX_OVERLAP = 0.3  # of a tile, to let its rows start at sectors
 SRC_RUN_COST = (24, 64, 96, 112)
 DST_RUN_COST = (24, 80, 112, 256)

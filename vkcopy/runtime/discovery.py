@@ -46,7 +46,7 @@ _KINDS = {
 }
 _VULKAN_1_2 = 1 << 22 | 2 << 12
 _DEVICE_LOCAL, _HOST_CACHED = 0b1, 0b1110  # cached memory here is visible and coherent too
-_DISCRETE_SUBMIT_BYTES = 4 << 30
+_DISCRETE_SUBMIT_BYTES = 8 << 30
 
 _started_in: int | None = None
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vkcopy.runtime import kp
 
 # After this share of a full submit, or this many dispatches, see if the GPU is about to run dry.
-EAGER_SHARE = 8
+EAGER_SHARE = 16
 EAGER_DISPATCHES = 64
 MAX_IN_FLIGHT = 16
 MAX_HELD_BYTES = 4 << 20  # of staging in the open list
