@@ -3,19 +3,19 @@
 float values[32];
 uint encoded[9];
 
-// For each cell of width 8: the first midpoint of two levels from its low end on, as the high half
-// of a float, plus the code of the level below that midpoint.
-shared uint iq4_cells[32];
+// For each cell of width 8 around 8 * (cell - 16): the first midpoint of two levels from its
+// low end on, as a float, plus the code of the level below that midpoint.
+shared uint iq4_cells[64];
 shared float iq4_levels[16];
 
 void prepare_encoder() {
     if (FORMAT != IQ4_NL) return;
     int cell = int(gl_LocalInvocationID.x);
-    if (cell < 32) {
+    if (cell < 64) {
         uint entry = floatBitsToUint(0.5 * float(IQ4_LEVELS[14] + IQ4_LEVELS[15])) | 14;
         [[unroll]] for (int code = 13; code >= 0; code--) {
             int twice = IQ4_LEVELS[code] + IQ4_LEVELS[code + 1];
-            if (twice > 16 * (cell - 16)) entry = floatBitsToUint(0.5 * float(twice)) | code;
+            if (twice > 16 * (cell - 16) - 8) entry = floatBitsToUint(0.5 * float(twice)) | code;
         }
         iq4_cells[cell] = entry;
         if (cell < 16) iq4_levels[cell] = float(IQ4_LEVELS[cell]);
@@ -160,9 +160,9 @@ bool encode_iq4_nl() {
     [[unroll]] for (uint i = 0; i < 32; i++) {
         precise float scaled = values[i] * inverse;
         // The sum's low bits are the cell. At a cell's edge either side serves: no midpoint is there.
-        precise float cell = fma(scaled, 0.125, 15.5) + 12582912.0;
-        uint entry = iq4_cells[floatBitsToUint(cell) & 31];
-        uint code = (entry & 15) + uint(scaled >= uintBitsToFloat(entry & ~15u));
+        float cell = fma(scaled, 0.125, 12582912.0 + 16.0);
+        uint entry = iq4_cells[floatBitsToUint(cell) & 63];
+        uint code = (scaled >= uintBitsToFloat(entry & ~15u) ? entry + 1 : entry) & 15;
         put_bits(8 * (CODES_AT + i % 16) + i / 16 * 4, code);
         float level = iq4_levels[code];
         precise float weighted = values[i] * values[i] * level;

@@ -73,6 +73,7 @@ def block_values(rng: Rng, blocks: int) -> np.ndarray:
         rng.integers(-16, 17, shape) / 2,
         rng.integers(0, 31, shape) / 2,
         halves,
+        np.where(halves == -127, halves, np.nextafter(halves.astype("f4"), normal * 1000)),
         np.broadcast_to(normal[:, :1], shape),
         np.zeros(shape),
         abs(normal) + 100,
