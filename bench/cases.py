@@ -82,6 +82,7 @@ class Copy:
     to: str | None = None
     scale: float | tuple[float, ...] | None = None  # a tuple has one value for each of axis 1
     bias: float | tuple[float, ...] | None = None
+    generic: bool = False  # keep a dense copy from the contiguous kernel, to compare the two
 
     @property
     def dtype(self) -> str:

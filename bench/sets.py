@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+import vkcopy as vk
 from bench.cases import Blocks, Case, Copy, Join, Rows, Source
 from vkcopy import dtypes
 from vkcopy.formats import FORMATS
@@ -39,8 +40,10 @@ def dense(seed: int) -> list[Case]:
     return [
         ROOFLINE,
         copy(SQUARE, to="float16"),
+        Copy(
+            "f32 -> f16 (8192,8192) by the strided kernel", Source(SQUARE), "float16", generic=True
+        ),
         copy(SQUARE, label="scaled", scale=1.1),
-        copy((8192, 8196), to="float16", key=(ALL, slice(8192)), label="[:, :8192]"),
         copy((3072, 512), to="float16"),
         copy((2, 512, 8192), axes=(1, 0, 2)),
         copy((2, 512, 3072), axes=(1, 0, 2)),
@@ -129,6 +132,17 @@ def random(seed: int) -> list[Case]:
     return cases
 
 
+def large(seed: int) -> list[Case]:
+    """Past 2^31 elements, so in several dispatches."""
+    shape, key = (61440, 65536), (slice(1, None), slice(3, None))
+    cases: list[Case] = [
+        copy(shape, "uint8"),
+        copy(shape, "uint8", (1, 0)),
+        copy(shape, "uint8", key=key, label="[1:, 3:]"),
+    ]
+    return cases if vk.default_device().max_array_bytes >= prod(shape) else []
+
+
 def casts(seed: int) -> list[Case]:
     return [copy(SQUARE, a, to=b) for a, b in product(COMMON_TYPES, repeat=2) if a != b]
 
@@ -165,6 +179,7 @@ SETS = {
     "ttc57-f16": ttc57("float16"),
     "ttc57-u8": ttc57("uint8"),
     "random": random,
+    "large": large,
     "casts": casts,
     "other-casts": other_casts,
     "decode": decode,

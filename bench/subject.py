@@ -8,8 +8,18 @@ import vkcopy as vk
 from bench.cases import Blocks, Case, Copy, Join, Source, host_buffer
 from bench.timing import Runner, repeating
 from vkcopy.check.oracle import require_same
+from vkcopy.engine import views
+from vkcopy.planner.axes import Box, axes_of
+from vkcopy.planner.plan import conversion_of
+from vkcopy.planner.runs import strided
 
 CHECKED_ELEMENTS = 10_000
+
+
+def _plan_generic(limits, dst, src) -> vk.Plan:
+    """The strided kernel over the unmerged axes, with all of its index arithmetic."""
+    box = Box(tuple(axes_of(dst, src)[::-1]))
+    return vk.Plan("strided", dst.shape, (strided(limits, box, conversion_of(dst, src), [0]),))
 
 
 class Subject:
@@ -20,14 +30,19 @@ class Subject:
 
     def view(self, src: Source) -> vk.Array:
         if len(self._buffers.get(src.dtype, ())) < src.end:
+            most = max(src.end, (1 << 30) // np.dtype(src.dtype).itemsize)
             self._buffers = dict(list(self._buffers.items())[-3:])
-            self._buffers[src.dtype] = vk.asarray(host_buffer(src.dtype, src.end))
+            self._buffers[src.dtype] = vk.asarray(host_buffer(src.dtype, src.end)[:most])
         return src.view(self._buffers[src.dtype])
 
     def runner(self, case: Case) -> Runner:
         self.output = dst = vk.zeros(case.shape, case.dtype)
         if isinstance(case, Join):
             work = partial(vk.concatenate, [self.view(x) for x in case.inputs], case.axis, dst)
+        elif isinstance(case, Copy) and case.generic:
+            src = self.view(case.src)
+            launches = dst.device.program(_plan_generic, dst.layout, src.layout)
+            work = partial(views.run, launches, dst, src)
         elif isinstance(case, Copy):
             scale, bias = (vk.asarray(f) if np.ndim(f) else f for f in case.factors())
             work = partial(vk.copyto, dst, self.view(case.src), "unsafe", scale=scale, bias=bias)

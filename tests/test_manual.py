@@ -59,10 +59,11 @@ def test_benchmark(tmp_path):
     run_python(f"""
         import bench.__main__ as main, bench.sets as sets
         from bench.cases import Blocks, Rows, Source
-        assert all(make(0) for make in sets.SETS.values())
+        assert len(sets.SETS["ttc57-u8"](0)) == 57 and sets.random(1) != sets.random(2)
         main.ROOFLINE = sets.copy((64, 64))
         sets.SETS["layout"] = lambda seed: [
             sets.copy((9, 8, 3), "uint8", (2, 0, 1), "float16", (slice(1, None),), scale=0.5),
+            sets.Copy("generic", Source((8, 9)), "float16", generic=True),
             sets.join("", 3, (8, 9), 1),
             Rows("rows", Source((50, 8)), True),
             Blocks("blocks", Source((8, 64)), "q4_0", True),
@@ -70,5 +71,5 @@ def test_benchmark(tmp_path):
         files = ["--json", "{tmp_path}/run.json", "--chart", "{tmp_path}/run.png"]
         main.main(["layout", "--peers", *files])
     """)
-    assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 4
+    assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 5
     assert (tmp_path / "run.png").stat().st_size

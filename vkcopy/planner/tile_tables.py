@@ -1,4 +1,4 @@
-"""The tables that tell shaders/tiled.comp where a tile's rows lie. That file gives the format."""
+"""The tables that say where a tile's rows lie. shaders/tile_tables.glsl gives their format."""
 
 from collections.abc import Sequence
 from math import prod

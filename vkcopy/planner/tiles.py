@@ -33,11 +33,7 @@ _Side = tuple[Sequence[int], list[int]]  # its axes from the fastest, and all st
 def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     starts = [address + offset for address, offset in zip(addresses, box.offsets)]
-    pack = (
-        conversion.widest_pack
-        if axes[0].dst == conversion.dst_size
-        else 1
-    )
+    pack = conversion.widest_pack if axes[0].dst == conversion.dst_size else 1
     shared_words = min(tuning.TILE_SHARED_BYTES, limits.shared_bytes) // 4
     pipeline = conversion.pipeline("tiled", limits, pack, tuning.TILE_UNROLL, shared_words)
     may_look_up = conversion.src_size == 1 and not conversion.moves_bits
