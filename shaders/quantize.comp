@@ -68,7 +68,8 @@ void store_dense_blocks() {
         uint word = first + gl_LocalInvocationID.x;
         if (word >= WORDS) return;
         uvec4 pack = uvec4(0);
-        [[unroll]] for (uint e = 0; e < 4 / UNIT; e++) set_element(pack, UNIT, e, uvec4(staged_unit(4 * word + e * UNIT)));
+        [[unroll]] for (uint e = 0; e < 4 / UNIT; e++)
+            set_element(pack, UNIT, e, uvec4(staged_unit(4 * word + e * UNIT)));
         words.at[word] = pack.x;
     }
 }

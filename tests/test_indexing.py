@@ -116,6 +116,12 @@ def test_the_last_duplicate_wins_whole(extent, any_device, rng):
     same(a, expected)
 
 
+def test_gather_into_a_reversed_destination():
+    out = vk.zeros(4, "f4")
+    vk.take(vk.asarray(HOST[0, 0]), [3, 1, 2, 6], out=out[::-1])
+    same(out, np.float32([6, 2, 1, 3]))
+
+
 def test_indices_and_rows_may_overlap_the_destination():
     a = vk.asarray([2, 0, 3, 1])
     a[a] = a[::-1]

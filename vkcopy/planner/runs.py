@@ -30,7 +30,7 @@ class Mode(IntEnum):
 
 def element_traffic(axes: Sequence[Axis], conversion: Conversion) -> int:
     """Bytes moved for an element, with the unused part of its sectors."""
-    dst_step = min((axis.dst for axis in axes if axis.dst), default=conversion.dst_size)
+    dst_step = min((abs(axis.dst) for axis in axes if axis.dst), default=conversion.dst_size)
     src_step = min((abs(axis.src) for axis in axes if axis.src), default=conversion.src_size)
     return min(dst_step, tuning.SECTOR_BYTES) + min(src_step, tuning.SECTOR_BYTES)
 
