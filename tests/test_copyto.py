@@ -102,6 +102,11 @@ def test_python_scalars_follow_numpy():
         vk.copyto(a, 1.5)
     vk.copyto(a, 7.9, "unsafe")
     same(a, np.uint8([7, 7]))
+    vk.copyto(a, 300.0, "unsafe")
+    same(a, np.uint8([255, 255]))
+    vk.copyto(a, 3, saturate=True)
+    same(vk.scale(a, 2**70), np.float32([3 * 2.0**70] * 2))
+    same(vk.full(1, np.nan, "i4"), np.int32([0]))
 
 
 @pytest.mark.parametrize(

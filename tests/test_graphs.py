@@ -59,6 +59,7 @@ def test_graphs_nest_by_replay():
         "a[[0]]",
         "vk.asarray([1])",
         "vk.scale(a, np.ones(4))",
+        "vk.scale(a, np.array(2.0))",
         "vk.concatenate([a, np.ones(4)])",
         "vk.synchronize()",
         "vk.record().__enter__()",

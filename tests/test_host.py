@@ -114,6 +114,17 @@ def test_pinned_arrays_need_no_staging():
     same(pinned[:, 5], np.append(np.float32(5), np.arange(1, 3000, dtype="f4")))
 
 
+def test_pinned_operands_keep_temporaries_small(monkeypatch):
+    limits = {"allocation_bytes": 2 << 20, "piece_bytes": 10**5, "buffer_bytes": 10**5}
+    with vk.Device(**limits) as device:
+        monkeypatch.setitem(vk.device._shared, None, device)
+        pinned = vk.pinned_empty(500_000, "i4")
+        pinned[:] = np.arange(500_000)
+        monkeypatch.setattr(device.pool, "_limit", 10**5)
+        vk.copyto(pinned[1:], pinned[:-1])
+    same(pinned[1:], np.arange(499_999, dtype="i4"))
+
+
 def test_progress(any_device, capfd):
     vk.copyto(np.empty(50000, "f2"), np.ones(50000, "f4"), progress=True)
     assert "100%" in capfd.readouterr().err

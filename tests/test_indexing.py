@@ -48,6 +48,7 @@ def test_get_and_set(key):
         "m.tile(a.T, (2, 1, 3, 2))",
         "m.tile(a, (0, 2))",
         "m.pad(a, 2)",
+        "m.pad(m.ones(3, 'c8'), 1)",
         "m.pad(a, ((1, 0), (0, 2), (3, 4)), constant_values=((1, 2), (3, 4), (5, 6)))",
         "m.pad(a, (13, 9), 'wrap')",
         "m.pad(a[:0], 1, constant_values=7)",
@@ -120,6 +121,31 @@ def test_gather_into_a_reversed_destination():
     out = vk.zeros(4, "f4")
     vk.take(vk.asarray(HOST[0, 0]), [3, 1, 2, 6], out=out[::-1])
     same(out, np.float32([6, 2, 1, 3]))
+
+
+def test_host_rows_may_be_larger_than_the_device(rng):
+    limits = {"allocation_bytes": 1 << 20, "piece_bytes": 10**5, "buffer_bytes": 10**5}
+    with vk.Device(unified_memory=False, **limits) as device:
+        table, rows = vk.zeros((8, 256), "f4", device=device), rng.random((4096, 256), "f4")
+        indices = np.arange(4096) % 8
+        table[indices] = rows
+        same(vk.take(table, indices, 0, out=rows.copy()), rows[-8:][indices])
+
+
+def test_a_skipped_row_keeps_its_contents_in_any_out():
+    out = vk.full((2, 2), -1.0)
+    vk.take(vk.asarray([5.0, 6.0]), vk.asarray([[0, 9], [1, 0]]), out=out.T)
+    with pytest.raises(IndexError):
+        vk.synchronize()
+    same(out, [[5.0, 6.0], [-1.0, 5.0]])
+
+
+def test_an_earlier_fault_does_not_cut_a_later_write_short(tiny_device):
+    a, out = vk.ones(20000, "f4", device=tiny_device), np.zeros(60000, "f4")
+    vk.take(a, vk.asarray([1 << 30], device=tiny_device))
+    with pytest.raises(IndexError):
+        vk.concatenate([a] * 3, out=out)
+    assert out.all()
 
 
 def test_indices_and_rows_may_overlap_the_destination():

@@ -87,6 +87,7 @@ def test_buffers():
 def test_python_protocols():
     a = vk.asarray(HOST)
     assert (len(a), float(a[1, 1]), [row.shape for row in a]) == (3, 5.0, [(4,)] * 3)
+    assert 5 in a and 99 not in a and a[0, 2] == 2 and not (a != HOST).any()
     assert repr(a[0]).startswith("Array([0., 1., 2., 3.], shape=(4,), dtype=float32")
     assert repr(vk.empty(10**6)).startswith("Array(shape=(1000000,)")
     for clone in (pickle.loads(pickle.dumps(a.T)), copy.copy(a.T), copy.deepcopy(a.T)):

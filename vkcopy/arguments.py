@@ -10,7 +10,7 @@ from vkcopy import dlpack, dtypes
 from vkcopy.device import resolve
 from vkcopy.engine import general
 from vkcopy.engine.copies import Scalars
-from vkcopy.engine.operands import Operand, broadcast, layout_of
+from vkcopy.engine.operands import Operand, broadcast, layout_of, refuse_while_recording
 from vkcopy.engine.views import View
 from vkcopy.layout import Layout
 from vkcopy.runtime.context import Context
@@ -75,6 +75,8 @@ def factors(
         floats, integers = ("<2f", "<2I") if dtype.itemsize == 4 else ("<2d", "<2Q")
         return Scalars(*struct.unpack(integers, struct.pack(floats, *given)))
     operands = [source(each) for each in given]
+    if any(isinstance(new, np.ndarray) and not is_scalar(old) for old, new in zip(given, operands)):
+        refuse_while_recording("a host array")
     for each in operands:
         dtypes.check_cast(dtype, layout_of(each).dtype, "same_kind")
     with np.errstate(all="ignore"):

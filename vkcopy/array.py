@@ -13,6 +13,7 @@ from vkcopy import layout as layouts
 from vkcopy.device import Device, resolve
 from vkcopy.engine import general, indexed
 from vkcopy.engine.operands import Operand, broadcast, layout_of, refuse_while_recording
+from vkcopy.engine.transfer import raise_faults
 from vkcopy.engine.views import View
 from vkcopy.errors import DeviceError
 from vkcopy.layout import Shape, ShapeLike, dense
@@ -107,10 +108,10 @@ class Array(View):
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "Array":
         """A view if one exists, else a copy; `copy` can demand or forbid the copy."""
         extents = layouts.inferred_shape(self.size, shape[0] if len(shape) == 1 else shape)
-        if order == "F":
+        if order == "F" or (order == "A" and self.flags["F"] and not self.flags["C"]):
             return self.T.reshape(extents[::-1], copy=copy).T
-        if order != "C":
-            raise ValueError(f"order must be 'C' or 'F', not {order!r}")
+        if order not in ("C", "A"):
+            raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
         if not copy and (layout := layouts.reshaped(self.layout, extents)):
             return self.with_layout(layout)
         if copy is False:
@@ -160,7 +161,9 @@ class Array(View):
         if layout_of(dst).shape != self.shape:
             raise ValueError(f"out has shape {layout_of(dst).shape}, and the array {self.shape}")
         dtypes.check_cast(layout_of(dst).dtype, self.dtype, "same_kind")
-        general.copy(arguments.device_of([dst, self]), dst, self, progress=progress)
+        device = arguments.device_of([dst, self])
+        general.copy(device, dst, self, progress=progress)
+        raise_faults(device, dst)
         return out
 
     def item(self) -> Any:
@@ -194,6 +197,16 @@ class Array(View):
 
     def __iter__(self) -> Iterator["Array"]:
         return map(self.sliced, range(len(self)))
+
+    def __eq__(self, other: object) -> Any:
+        """Compares on the host, as NumPy does."""
+        return self.numpy() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.numpy() != other
+
+    def __contains__(self, value: object) -> bool:
+        return value in self.numpy()
 
     def __bool__(self) -> bool:
         if self.size != 1:

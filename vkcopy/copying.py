@@ -12,6 +12,7 @@ from vkcopy.array import Array, result_array
 from vkcopy.engine import general
 from vkcopy.engine.copies import Scalars, copy_views
 from vkcopy.engine.operands import Operand, layout_of, with_layout
+from vkcopy.engine.transfer import raise_faults
 from vkcopy.engine.views import View
 from vkcopy.layout import Layout
 from vkcopy.planner.copies import plan_copy
@@ -42,8 +43,9 @@ def copyto(
     if on_one_device and unscaled and dst.writable and _is_plain(dst.layout, src.layout, casting):
         copy_views(dst, src, (), saturate)
         return
-    operands = _checked(dst, src, casting, scale, bias, reshape, saturate)
-    general.copy(*operands, saturate=saturate, progress=progress)
+    device, dst, src, factors = _checked(dst, src, casting, scale, bias, reshape, saturate)
+    general.copy(device, dst, src, factors, saturate, progress)
+    raise_faults(device, dst)
 
 
 @lru_cache(maxsize=4096)
@@ -58,7 +60,11 @@ def _checked(
     dst = arguments.destination(dst)
     to = layout_of(dst)
     scaled, scalar = scale is not None or bias is not None, arguments.is_scalar(src)
-    if type(src) in arguments.PYTHON_SCALARS and not scaled and not saturate:
+    # Clamping and saturating are ours to do, so there a Python number stays as wide as it is.
+    narrowed_by_us = (
+        saturate if dtypes.is_float(to.dtype) else type(src) is float and to.dtype.kind in "iu"
+    )
+    if type(src) in arguments.PYTHON_SCALARS and not scaled and not narrowed_by_us:
         number, src = src, np.empty((), to.dtype)
         np.copyto(src, number, casting)  # type: ignore[arg-type]  # a Python number has no type yet
     src = arguments.source(src)
@@ -87,8 +93,12 @@ def scale(
     src = arguments.source(a)
     wanted = None if dtype is None else dtypes.element_type(dtype)
     if out is None:
-        factors = [each if each is None else arguments.source(each) for each in (factor, bias)]
-        shapes = [layout_of(each).shape for each in (src, *factors) if each is not None]
+        factors = [
+            arguments.source(x)
+            for x in (factor, bias)
+            if x is not None and not arguments.is_scalar(x)
+        ]
+        shapes = [layout_of(each).shape for each in (src, *factors)]
         natural = dtypes.scaled_type(layout_of(src).dtype)
         device = arguments.device_of([src, *factors])
         out, _ = result_array(

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from vkcopy import arguments, dtypes
 from vkcopy import layout as layouts
 from vkcopy.array import Array
+from vkcopy.copying import copyto
 from vkcopy.device import Device, DeviceName, resolve
 from vkcopy.engine import general
 from vkcopy.engine.operands import layout_of
@@ -19,11 +20,12 @@ DeviceLike = Device | DeviceName
 
 
 def _axis_order(order: str | None, rank: int, like: Layout | None = None) -> Shape | None:
+    order = order.upper() if order else "K" if like else "C"
     if order == "A" and like:
         order = (
             "F" if not like.c_contiguous and layouts.transposed(like, None).c_contiguous else "C"
         )
-    if order in ("K", None) and like:
+    if order == "K" and like:
         return like.axis_order
     if order not in ("C", "F"):
         raise ValueError(f"order must be 'C', 'F'{', A or K' if like else ''}, not {order!r}")
@@ -106,7 +108,12 @@ def full(
     if dtype is None:
         dtype = layout_of(arguments.source(fill_value)).dtype
     result = empty(shape, dtype, order, device=device)
-    result[...] = fill_value
+    value = (
+        fill_value
+        if arguments.is_scalar(fill_value)
+        else arguments.source(fill_value, result.dtype)
+    )
+    copyto(result, value, "unsafe")
     return result
 
 

@@ -1,5 +1,6 @@
 """Joins arrays."""
 
+import operator
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from vkcopy import arguments, dtypes, selection
 from vkcopy.array import Array, result_array
 from vkcopy.engine.joins import join
 from vkcopy.engine.operands import Operand, along, layout_of
+from vkcopy.engine.transfer import raise_faults
 from vkcopy.layout import Layout, Shape, indexed
 
 
@@ -66,10 +68,11 @@ def _join(
             raise TypeError("a join takes `out` or `dtype`, but both were provided")
         dtype = layout_of(arguments.destination(out)).dtype
     wanted = None if dtype is None else dtypes.element_type(dtype)
-    shape, wanted, axis = _joined(layouts, axis, wanted, casting)
+    shape, wanted, axis = _joined(layouts, operator.index(axis), wanted, casting)
     device = arguments.device_of([out, *inputs])
     result, dst = result_array(device, out, shape, wanted)
     join(device, dst, inputs, layouts, axis)
+    raise_faults(device, dst)
     return result
 
 

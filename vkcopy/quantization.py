@@ -108,6 +108,7 @@ def _by_blocks(
     dst, src = _split(dst, dst_unit), _split(general.reachable(device, src), src_unit)
     rank = len(layout_of(dst).shape) - 1
     transfer.stream(device, operation, dst, [src], rank=rank, progress=progress)
+    transfer.raise_faults(device, dst)
 
 
 def _split(operand: Operand, unit: int) -> Operand:

@@ -10,8 +10,10 @@ from vkcopy import arguments, dtypes, selection
 from vkcopy.array import Array, gathered, result_array
 from vkcopy.creation import asarray, empty
 from vkcopy.engine import general, indexed
+from vkcopy.engine.copies import contiguous_copy
 from vkcopy.engine.operands import Operand, along, layout_of, sliced, with_layout
-from vkcopy.layout import ShapeLike, as_integers, as_shape, make_layout, reshaped
+from vkcopy.engine.transfer import raise_faults
+from vkcopy.layout import ShapeLike, as_integers, as_shape, dense, make_layout, reshaped
 
 
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None) -> Any:
@@ -20,7 +22,7 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None) -> Any:
     if axis is None:
         table, axis = selection.reshaped(table, (layout_of(table).size,)), 0
     axis = normalize_axis_index(axis, len(layout_of(table).shape))
-    device = arguments.device_of([out, table, indices])
+    device = arguments.device_of([table, out, indices])  # only the chosen rows leave a device
     index = arguments.index_array(indices)
     if arguments.is_scalar(indices) and isinstance(index, np.ndarray):
         indexed.check_bounds(index, layout_of(table).shape[axis], axis)
@@ -34,7 +36,11 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None) -> Any:
     if flat := reshaped(layout_of(dst), chosen.flat_shape):
         indexed.gather(device, with_layout(dst, flat), table, chosen.indices, axis)
     else:
-        general.copy(device, dst, gathered(device, chosen))
+        rows = contiguous_copy(general.on_device(device, dst))  # a skipped row keeps its contents
+        flat = dense(chosen.flat_shape, rows.layout.dtype)
+        indexed.gather(device, rows.with_layout(flat), table, chosen.indices, axis)
+        general.copy(device, dst, rows)
+    raise_faults(device, dst)
     return out
 
 
@@ -98,8 +104,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         if mode == "wrap":
             _wrap(line, axis, middle.start, middle.stop)
         else:
-            line[along(axis, slice(0, middle.start))] = values[axis, 0]
-            line[along(axis, slice(middle.stop, None))] = values[axis, 1]
+            line[along(axis, slice(0, middle.start))] = values[axis, 0].item()
+            line[along(axis, slice(middle.stop, None))] = values[axis, 1].item()
     return result
 
 

@@ -60,6 +60,7 @@ def reachable(device: Context, operand: Operand) -> Operand:
     distinct = operand.with_layout(operand.layout.unbroadcast)
     host = host_array(distinct.layout.compact)
     copy(operand.device, host, distinct)
+    transfer.raise_faults(operand.device, host)
     return broadcast(host, operand.layout.shape)
 
 

@@ -1,5 +1,7 @@
 """Gather and scatter along one axis."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from vkcopy.dtypes import UINT8
@@ -13,6 +15,7 @@ from vkcopy.engine.operands import (
     sliced,
 )
 from vkcopy.engine.pieces import apart_from
+from vkcopy.engine.transfer import raise_faults
 from vkcopy.engine.views import View, constant, run
 from vkcopy.layout import dense, make_layout
 from vkcopy.planner.indices import hash_slots, max_indices, plan_duplicates, plan_indexed
@@ -31,29 +34,48 @@ def check_bounds(indices: np.ndarray, extent: int, axis: int) -> None:
 
 def gather(device: Context, dst: Operand, src: Operand, indices: Operand, axis: int) -> None:
     """`indices` is 1-D, and `dst` has an element along `axis` for each."""
-    src = general.reachable(device, src)
     if isinstance(src, np.ndarray):
         _upload_rows(device, dst, src, indices, axis)
-    elif isinstance(dst, View) and dst.aligned:
+    elif isinstance(dst, View) and dst.device is device and dst.aligned and not dst.overlaps(src):
         _move_rows(Mode.GATHER, readable(src, dst), dst, indices, axis)
     else:
-        result = View.allocate(device, layout_of(dst).compact)
-        if isinstance(indices, View):
-            general.copy(device, result, dst)  # a skipped row keeps its contents
-        gather(device, result, src, indices, axis)
-        general.copy(device, dst, result)
+        keeps_skipped_rows = isinstance(indices, View)
+        for part, chosen in _in_chunks(src, dst, indices, axis):
+            result = View.allocate(device, layout_of(part).compact)
+            if keeps_skipped_rows:
+                general.copy(device, result, part)
+            gather(device, result, src, chosen, axis)
+            general.copy(part.device if isinstance(part, View) else device, part, result)
 
 
 def scatter(dst: View, src: Operand, indices: Operand, axis: int) -> None:
     """`indices` is 1-D, and `src` has an element along `axis` for each."""
-    if dst.aligned:
-        _move_rows(
-            Mode.SCATTER, dst, readable(general.on_device(dst.device, src), dst), indices, axis
-        )
-    else:
+    if not dst.aligned:
         result = snapshot(dst)
         scatter(result, src, indices, axis)
         copy_views(dst, result)
+        return
+    for part, chosen in _in_chunks(dst, src, indices, axis):
+        _move_rows(
+            Mode.SCATTER, dst, readable(general.on_device(dst.device, part), dst), chosen, axis
+        )
+
+
+def _in_chunks(
+    table: View, rows: Operand, indices: Operand, axis: int
+) -> Iterator[tuple[Operand, Operand]]:
+    """Rows on the host pass through the device a buffer at a time, in order."""
+    layout, room = layout_of(rows), table.device.limits.buffer_bytes
+    if isinstance(rows, View) or layout.unbroadcast.nbytes <= room:
+        yield rows, indices
+        return
+    if isinstance(indices, np.ndarray):
+        check_bounds(indices, table.layout.shape[axis], axis)
+    indices = apart_from(rows, apart_from(table, indices))
+    step = max(1, room * layout.shape[axis] // layout.nbytes)
+    for start in range(0, layout.shape[axis], step):
+        chosen = slice(start, start + step)
+        yield sliced(rows, along(axis, chosen)), sliced(indices, (chosen,))
 
 
 def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int) -> None:
@@ -118,6 +140,7 @@ def _upload_rows(
     chosen = np.empty(layout_of(indices).shape, layout_of(indices).dtype)
     if isinstance(indices, View):
         general.copy(indices.device, chosen, indices)
+        raise_faults(indices.device, chosen)
     else:
         chosen[:] = indices
     check_bounds(chosen, src.shape[axis], axis)

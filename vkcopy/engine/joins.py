@@ -9,7 +9,14 @@ import numpy as np
 from vkcopy.dtypes import UINT8
 from vkcopy.engine import general, pieces
 from vkcopy.engine.copies import contiguous_copy, copy_program, readable
-from vkcopy.engine.operands import Operand, along, layout_of, sliced, with_layout
+from vkcopy.engine.operands import (
+    Operand,
+    along,
+    layout_of,
+    refuse_while_recording,
+    sliced,
+    with_layout,
+)
 from vkcopy.engine.views import View
 from vkcopy.engine.workers import move
 from vkcopy.layout import Layout
@@ -30,6 +37,7 @@ def join(
     if isinstance(dst, View) and all([isinstance(a, View) and a.device is device for a in inputs]):
         _join_views(dst, inputs, layouts, axis)  # type: ignore[arg-type]
         return
+    refuse_while_recording("a host array or an array on another device")
     inputs = [general.reachable(device, each) for each in map(with_layout, inputs, layouts)]
     from_host = sum(each.nbytes for each in inputs if isinstance(each, np.ndarray))
     extra = max(from_host, 0 if isinstance(dst, View) else to.nbytes)

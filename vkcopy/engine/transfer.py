@@ -50,14 +50,12 @@ def stream(
         device.stream.check_usable()
         return
     # A pinned array needs no staging. Beside a byte-swapped one, its view could hide an overlap.
-    pinned: list[np.ndarray] = []
-    if all([each.dtype.isnative for each in hosts]):
-        for position, each in enumerate(operands):
-            if isinstance(each, np.ndarray) and (view := pinned_view(device, each)):
-                operands[position] = view
-                pinned.append(each)
+    native = all([each.dtype.isnative for each in hosts])
+    pinned = [each for each in hosts if native and pinned_view(device, each)]
+    overlapping = len(hosts) > 1 and any(np.may_share_memory(hosts[0], each) for each in hosts[1:])
     try:
-        _run(device, partial(_StagedPiece, device, operation), operands, rank, progress)
+        new_piece = partial(_StagedPiece, device, operation, bool(pinned))
+        _run(device, new_piece, operands, rank, progress, overlapping or len(pinned) < len(hosts))
         if pinned:
             _wait_for_results(device)
     except BaseException:
@@ -66,6 +64,10 @@ def stream(
         with suppress(DeviceError):
             device.stream.wait()
         raise
+
+
+def raise_faults(device: Context, dst: Operand) -> None:
+    """Ends an operation. One that wrote host memory has waited, so it reports faults."""
     if isinstance(dst, np.ndarray):
         device.wait()
 
@@ -90,8 +92,6 @@ def move_directly(device: Context, dst: Operand, src: Operand, progress: bool) -
         device.stream.wait()
     arrays = [mapped_array(each) if isinstance(each, View) else each for each in (dst, src)]
     _run(device, _Piece, arrays, None, progress)
-    if isinstance(dst, np.ndarray):
-        device.wait()
     return True
 
 
@@ -121,14 +121,25 @@ class _StagedPiece(_Piece):
     """A piece that passes through staging and the GPU."""
 
     def __init__(
-        self, device: Context, operation: Operation, parts: Sequence[Operand], chunk_bytes: int
+        self,
+        device: Context,
+        operation: Operation,
+        use_pinned: bool,
+        parts: Sequence[Operand],
+        chunk_bytes: int,
     ) -> None:
         super().__init__(parts, chunk_bytes)
         self.device = device
         self.operation = operation
+        self.use_pinned = use_pinned
         self.submit: Submit | None = None
 
     def fill(self) -> None:
+        if self.use_pinned:
+            self.parts = [
+                part if isinstance(part, View) else pinned_view(self.device, part) or part
+                for part in self.parts
+            ]
         self.staged = {
             position: Staged(self.device, part)
             for position, part in enumerate(self.parts)
@@ -168,16 +179,21 @@ def _run(
     operands: Sequence[Operand],
     rank: int | None,
     progress: bool,
+    staged: bool = True,
 ) -> None:
     total = sum([layout_of(a).unbroadcast.nbytes for a in operands if isinstance(a, np.ndarray)])
-    if total <= min(INLINE_BYTES, device.limits.piece_bytes) and not (progress and total):
+    # Small jobs get small pieces and chunks, so that every thread has one. Without staging,
+    # pieces only bound the operation's temporaries.
+    piece_bytes = min(device.limits.piece_bytes, max(2 * INLINE_BYTES, total // 4))
+    inline_bytes = min(INLINE_BYTES, piece_bytes)
+    if not staged:
+        piece_bytes = inline_bytes = device.limits.buffer_bytes
+    if total <= inline_bytes and not (progress and total):
         piece = new_piece(operands, 0)
         piece.fill()
         piece.launch()
         piece.drain()
         return
-    # Small jobs get small chunks, so that every thread has one.
-    piece_bytes = min(device.limits.piece_bytes, max(2 * INLINE_BYTES, total // 4))
     chunk_bytes = max(workers.MIN_CHUNK_BYTES, min(total, 2 * piece_bytes) // workers.COUNT)
     parts = pieces.cut(operands, rank, piece_bytes)
     with _progress_bar(progress, total) as advance:
