@@ -57,7 +57,9 @@ class TileLayout:
         self.cut_axes = [i for i, axis in enumerate(axes) if extents[i] < axis.extent]
         self._find_overlap(starts[0])
         self._find_source_rows(starts[1])
-        self._find_destination_rows(starts[0])
+        self._find_destination_rows(starts[0], self._longest_row())
+        if self.has_edges and self.columns > tuning.TILE_ROW_COLUMNS // 2:
+            self._find_destination_rows(starts[0], tuning.TILE_ROW_COLUMNS // 2)  # halves its table
         self._size_tables()
         self._place_in_shared_memory(starts[1])
 
@@ -74,7 +76,7 @@ class TileLayout:
         run = self._up_to_first_cut(destination_run(self.axes))
         last = run[-1]
         columns = prod(self.extents[i] for i in run)
-        if self.pack == 1 or last not in self.cut_axes or columns > self._longest_row():
+        if self.pack == 1 or last not in self.cut_axes or columns > min(self._longest_row(), tuning.TILE_ROW_COLUMNS // 2):
             return
         strides = [axis.dst for axis in self.axes]
         aligned = self._row_alignment(start, strides, run, SECTOR_BYTES)
@@ -110,7 +112,8 @@ class TileLayout:
                 steps = self.pack // gcd(self.pack, inner)
                 repeat = gcd(BANK_BYTES, steps * self.axes[i].src)
                 period = steps * BANK_BYTES // repeat
-                crowded = repeat > 8 * min(self.conversion.src_size, 4)
+                packs = inner * steps // self.pack  # that go by in `steps`
+                crowded = repeat > 8 * packs * min(self.conversion.src_size, 4)
                 return (i, period) if i in run and crowded and period < extent else None
             inner *= extent
         return None
@@ -137,31 +140,34 @@ class TileLayout:
         self.lead = CHUNK_BYTES - (1 if self.reach_back else aligned)
         self.chunks_per_row = -(-(self.lead + self.row_bytes) // CHUNK_BYTES)
 
-    def _find_destination_rows(self, start: int) -> None:
+    def _find_destination_rows(self, start: int, longest: int) -> None:
         """A row holds all of the run's axes but the last, and `dst_share` of that one."""
         extents, pack = self.extents, self.pack
-        longest = self._longest_row()
         self.dst_run: list[int] = []
-        inner = inner_src_rows = 1
+        self.skewed_axes: list[int] = []
+        inner = skewed_rows = 1
         for i in self._up_to_first_cut(destination_run(self.axes)):
-            share = extents[i]
+            share, skewed = extents[i], i in self.src_row_axes
             if inner * share > longest:
                 # Each row must repeat the first one's pattern of positions, skews included.
-                quantum = pack // gcd(pack, inner_src_rows if i in self.src_row_axes else inner)
-                if self.src_parts > 1 and i == self.src_run[-1]:
-                    quantum = lcm(quantum, self.src_share)
-                if self.dst_run and inner * quantum > 2 * longest:
+                needed = self.src_share if self.src_parts > 1 and i == self.src_run[-1] else 1
+                skew_period = pack // gcd(pack, skewed_rows) if skewed else 1
+                in_packs = lcm(needed, skew_period, pack // gcd(pack, inner))
+                in_sectors = lcm(in_packs, SECTOR_BYTES // gcd(SECTOR_BYTES, self.axes[i].dst))
+                fitting = [n for n in (in_sectors, in_packs, needed) if inner * n <= longest]
+                if not fitting and self.dst_run:
                     break
-                sectors = lcm(quantum, SECTOR_BYTES // gcd(SECTOR_BYTES, self.axes[i].dst))
-                quantum = sectors if inner * sectors <= longest else quantum
-                rows = -(-inner * share // longest)
-                share = min(share, -(-share // (rows * quantum)) * quantum)
+                quantum = fitting[0] if fitting else needed
+                largest = max(1, longest // (inner * quantum)) * quantum
+                share = -(-share // (-(-share // largest) * quantum)) * quantum
+                skewed = skewed and share % skew_period == 0
             self.dst_run.append(i)
+            self.skewed_axes += [i] * skewed
             self.dst_share, self.dst_inner = share, inner
             if share < extents[i]:
                 break
             inner *= share
-            inner_src_rows *= share if i in self.src_row_axes else 1
+            skewed_rows *= share if skewed else 1
 
         last, size = self.dst_run[-1], self.conversion.dst_size
         self.dst_rows = -(-extents[last] // self.dst_share) * prod(extents[last + 1 :])
@@ -204,11 +210,11 @@ class TileLayout:
         for i in self.src_row_axes:
             self.shared_strides[i] = span + (strides[i] - span) % 4
             span = self.shared_strides[i] * self.extents[i]
-            if i in self.dst_run:
+            if i in self.skewed_axes:
                 if not skewed_rows:
                     self.skew, skewed_rows = 4 + self.pack * self.shared_strides[i] // 4 % 2 * 4, 1
                 self.skew_strides[i] = skewed_rows
                 skewed_rows *= self.extents[i]
-                if not any(j > i and j in self.dst_run for j in self.src_row_axes):
+                if i == self.skewed_axes[-1]:
                     span += (skewed_rows - 1) // self.pack * self.skew
         self.words = first_word + span // 4 + 3

@@ -25,6 +25,7 @@ from vkcopy.planner.tile_tables import encode_tables
 
 LOOKUP_WORDS = 256  # of shared memory, which shaders/convert.glsl may take
 TILE_LIST_WORDS = 72
+TYPICAL_TABLE_BYTES = 1280
 ONE_FACTOR_A_ROW = 1 << 16
 
 _Side = tuple[Sequence[int], list[int]]  # its axes from the fastest, and all strides
@@ -41,18 +42,17 @@ def tiled(limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[
     chunks = pipeline.group_size * pipeline.unroll
 
     chooser = _Chooser(axes, conversion, starts)
-    budget = chooser.budget(min(chunks * CHUNK_BYTES, 4 * words * 9 // 10))
+    room = min(chunks * CHUNK_BYTES, 4 * words - TYPICAL_TABLE_BYTES)
     while True:
-        tile = TileLayout(axes, chooser.best(budget), conversion, pack, starts)
-        room = min(
+        tile = TileLayout(axes, chooser.best(room), conversion, pack, starts)
+        fit = min(
             words / tile.words,
             chunks / (tile.src_rows * tile.chunks_per_row),
             TABLE_WORDS / tile.table_words,
-            pipeline.group_size / tile.lanes_per_row,
         )
-        if room >= 1:
+        if fit >= 1:
             break
-        budget = max(1, int(prod(tile.extents) * max(room, 0.5) * 0.99))
+        room = int(room * max(fit, 0.8) * 0.98)
 
     ragged = [i for i in tile.cut_axes if tile.last_extent(i) < tile.extents[i]]
     cut = _order_of_tiles(tile, ragged)
@@ -111,23 +111,41 @@ class _Chooser:
         self.dst_run = destination_run(axes)
         first_step = self.src_strides[self.src_run[0]] if self.src_run else 0
         self.src_step = max(first_step, conversion.src_size)
+        outer = [abs(axis.src) for i, axis in enumerate(axes) if i not in self.src_run[:1]]
+        self.row_padding = 4 + 2 * (CHUNK_BYTES - common_alignment(starts[1], outer, CHUNK_BYTES))
 
-    def budget(self, tile_bytes: int) -> int:
-        """The elements in a tile that reads `tile_bytes`, or moves twice that."""
-        return 2 * tile_bytes // (self.src_step + max(self.src_step, self.conversion.dst_size))
-
-    def best(self, budget: int) -> tuple[int, ...]:
+    def best(self, room: int) -> tuple[int, ...]:
+        """The cheapest tile whose source rows take about `room` bytes at most."""
         src: _Side = (self.src_order, self.src_strides)
         dst: _Side = (range(len(self.axes)), self.dst_strides)
-        candidates = []
-        for first, second, step in ((src, dst, self.src_step), (dst, src, self.dst_strides[0])):
-            for target in tuning.TILE_RUN_TARGETS:
-                tile = [1] * len(self.axes)
-                self._grow(tile, *first, min(budget, target // step))
-                self._grow(tile, *second, budget)
-                self._grow(tile, *first, budget)
-                candidates.append(tuple(tile))
+        candidates = [
+            self._candidate(first, second, target // step, room)
+            for first, second, step in ((src, dst, self.src_step), (dst, src, self.dst_strides[0]))
+            for target in tuning.TILE_RUN_TARGETS
+        ]
         return min(dict.fromkeys(candidates), key=self._cost)
+
+    def _candidate(self, first: _Side, second: _Side, run: int, room: int) -> tuple[int, ...]:
+        # A tile that widens its elements takes fewer, so that all move about as many bytes.
+        budget = 2 * room // (self.src_step + max(self.src_step, self.conversion.dst_size))
+        while True:
+            tile = [1] * len(self.axes)
+            self._grow(tile, *first, min(budget, run))
+            self._grow(tile, *second, budget)
+            self._grow(tile, *first, budget)
+            taken, count = self._source_bytes(tile), prod(tile)
+            if taken <= room or count == 1:
+                return tuple(tile)
+            budget = count * room // taken
+
+    def _source_bytes(self, tile: Sequence[int]) -> int:
+        rows, row_bytes = prod([tile[i] for i in self.src_order]), self.conversion.src_size
+        for i in self.src_run:
+            rows //= tile[i]
+            row_bytes += (tile[i] - 1) * self.src_strides[i]
+            if tile[i] < self.extents[i]:
+                break
+        return rows * (row_bytes + self.row_padding)
 
     def _grow(self, tile: list[int], order: Sequence[int], strides: list[int], budget: int) -> None:
         for i in order:
