@@ -76,19 +76,19 @@ class TileLayout:
         run = self._up_to_first_cut(destination_run(self.axes))
         last = run[-1]
         columns = prod(self.extents[i] for i in run)
-        if self.pack == 1 or last not in self.cut_axes or columns > min(self._longest_row(), tuning.TILE_ROW_COLUMNS // 2):
-            return
         strides = [axis.dst for axis in self.axes]
         aligned = self._row_alignment(start, strides, run, SECTOR_BYTES)
+        self.splits_sectors = aligned < SECTOR_BYTES
+        one_row = columns <= min(self._longest_row(), tuning.TILE_ROW_COLUMNS // 2)
+        if not self.splits_sectors or self.pack == 1 or last not in self.cut_axes or not one_row:
+            return
+        # Where half of the rows are aligned already, overlapping is worth half as much.
+        largest_share = tuning.MAX_OVERLAP / (2 if 2 * aligned == SECTOR_BYTES else 1)
         overlap = -(-SECTOR_BYTES // strides[last])
-        others = [i for i in self.cut_axes[1:] if self.axes[i].extent % self.extents[i]]
-        if (
-            aligned < SECTOR_BYTES
-            and overlap <= tuning.MAX_OVERLAP * self.extents[last]
-            and len(others) < 2
-        ):
+        ragged = [i for i in self.cut_axes[1:] if self.axes[i].extent % self.extents[i]]
+        if overlap <= largest_share * self.extents[last] and len(ragged) < 2:
             self.overlap = overlap
-            self.steps[last] -= self.overlap
+            self.steps[last] -= overlap
 
     def _longest_row(self) -> int:
         return min(tuning.TILE_ROW_COLUMNS, 64 * self.pack)

@@ -81,7 +81,9 @@ def _order_of_tiles(tile: TileLayout, ragged: list[int]) -> list[int]:
     """
     by_source = sorted(tile.cut_axes, key=lambda i: abs(tile.axes[i].src) * tile.steps[i])
     overlapping = tile.cut_axes[: bool(tile.overlap)]
-    order = [*overlapping, *chain.from_iterable(zip(by_source, tile.cut_axes))]
+    # Tiles that each write part of a sector must meet in the cache, so they come first.
+    sharing = tile.cut_axes[:2] if tile.splits_sectors and not tile.overlap else overlapping
+    order = [*sharing, *chain.from_iterable(zip(by_source, tile.cut_axes))]
     order = list(dict.fromkeys(order))
     if any(order.index(i) > 1 for i in ragged):
         order = list(dict.fromkeys([*overlapping, *ragged, *order]))

@@ -24,7 +24,7 @@ MAX_OVERLAP = 0.3  # of a tile, to let its rows start at sectors
 # multiple of 128, 64 or 32 bytes, or of none.
 TILE_COST = 16384
 SRC_RUN_COST = (24, 64, 96, 112)
-DST_RUN_COST = (24, 80, 112, 256)
+DST_RUN_COST = (24, 80, 112, 500)
 
 # A join of more inputs than this batches them; inputs narrower than this interleave.
 SEPARATE_INPUTS = 8
