@@ -82,3 +82,11 @@ def test_errors_are_numpys(expression):
         eval(expression, {"a": np.ones((2, 3)), "m": np})
     with pytest.raises(expected.type):
         eval(expression, {"a": vk.ones((2, 3)), "m": vk})
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "bfloat16"])
+@pytest.mark.parametrize("number", [True, 3, 0.1, np.float64(0.1)])
+def test_a_flat_join_types_numbers_as_numpy_does(dtype, number):
+    host = np.ones((2, 2), dtype)
+    expected = np.concatenate([host, number], axis=None)
+    same(vk.concatenate([vk.asarray(host), number], axis=None), expected)

@@ -26,6 +26,8 @@ def concatenate(
     casting: str = "same_kind",
 ) -> Any:
     """Joins arrays along an existing axis; with `axis=None`, flattened."""
+    if axis is None and dtype is None and out is None:
+        arrays = _with_typed_scalars(arrays)
     inputs = _inputs(arrays)
     if axis is None:
         inputs, axis = [selection.reshaped(each, (layout_of(each).size,)) for each in inputs], 0
@@ -81,6 +83,15 @@ def _inputs(arrays: Iterable[Any]) -> list[Operand]:
     if not inputs:
         raise ValueError("need at least one array to join")
     return inputs
+
+
+def _with_typed_scalars(arrays: Iterable[Any]) -> list[Operand]:
+    """A Python number takes the type of the arrays beside it, as in NumPy."""
+    weak = arguments.PYTHON_SCALARS
+    given: list[Any] = [each if type(each) in weak else arguments.source(each) for each in arrays]
+    types = [each if type(each) in weak else layout_of(each).dtype for each in given]
+    common = np.result_type(bool, *types)
+    return [np.asarray(each, common) if type(each) in weak else each for each in given]
 
 
 @lru_cache(maxsize=16)
