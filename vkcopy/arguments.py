@@ -92,11 +92,14 @@ def factors(
     ]
 
 
-def index_array(obj: Any) -> Operand:
+def index_array(obj: Any, mask_length: int | None = None) -> Operand:
+    """A host mask of `mask_length` gives the positions that it marks."""
     operand = source(obj)
     layout = layout_of(operand)
     if isinstance(obj, list | tuple | range) and not layout.size:
         return np.empty(layout.shape, np.intp)
+    if isinstance(operand, np.ndarray) and layout.dtype == bool and layout.shape == (mask_length,):
+        return np.flatnonzero(operand)
     if dtypes.KINDS[layout.dtype] not in (dtypes.Kind.SIGNED, dtypes.Kind.UNSIGNED):
         raise TypeError(f"indices must be integers, not {layout.dtype}")
     return operand

@@ -124,9 +124,10 @@ class Array(View):
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """The same bytes as another type."""
         wanted = self.dtype if dtype is None else np.dtype(dtype)
-        if dtypes.element_type(wanted) != wanted:
+        native = dtypes.element_type(wanted)
+        if native != wanted:
             raise TypeError(f"device arrays are in native byte order, and {wanted} is not")
-        return self.with_layout(layouts.reinterpreted(self.layout, dtypes.element_type(wanted)))
+        return self.with_layout(layouts.reinterpreted(self.layout, native))
 
     def astype(
         self,

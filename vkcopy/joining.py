@@ -91,7 +91,7 @@ def _with_typed_scalars(arrays: Iterable[Any]) -> list[Operand]:
     given: list[Any] = [each if type(each) in weak else arguments.source(each) for each in arrays]
     types = [each if type(each) in weak else layout_of(each).dtype for each in given]
     common = np.result_type(bool, *types)
-    return [np.asarray(each, common) if type(each) in weak else each for each in given]
+    return [arguments.source(each, common) for each in given]
 
 
 @lru_cache(maxsize=16)

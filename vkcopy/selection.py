@@ -80,9 +80,6 @@ def parse(array: View, key: Any) -> Selection | None:
 
 def _indices(item: Any, extent: int) -> Operand:
     try:
-        mask = arguments.source(item)
-        if isinstance(mask, np.ndarray) and mask.dtype == bool and mask.shape == (extent,):
-            return np.flatnonzero(mask)
-        return arguments.index_array(item)
+        return arguments.index_array(item, mask_length=extent)
     except TypeError as error:
         raise IndexError(f"{error}; a mask must be on the host and as long as its axis") from None

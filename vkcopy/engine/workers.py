@@ -10,6 +10,8 @@ from queue import SimpleQueue
 
 import numpy as np
 
+from vkcopy.engine.operands import along
+
 # One thread copies at a fraction of the bus's speed, and more than this gain nothing.
 COUNT = min(12, os.cpu_count() or 1)
 # Waking a thread takes about as long as copying this.
@@ -39,7 +41,7 @@ class Moves:
         axis = max(by_stride, key=lambda axis: min(dst.shape[axis], 4 * chunks))
         step = -(-dst.shape[axis] // chunks)
         for start in range(0, dst.shape[axis], step):
-            key = (*[slice(None)] * axis, slice(start, start + step))
+            key = along(axis, slice(start, start + step))
             done = threading.Lock()
             done.acquire()
             try:

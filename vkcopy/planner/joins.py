@@ -37,12 +37,10 @@ _STORED_JOB = struct.Struct("<5q88s")
 class Leftovers(NamedTuple):
     """What a join's plan leaves to its caller."""
 
-    separate: Sequence[
-        tuple[int, Layout, int]
-    ] = ()  # an input to copy, its slot, the slot's offset
-    to_gather_first: Sequence[
-        int
-    ] = ()  # inputs to make dense and of `common_type`; then plan again
+    # An input to copy, its slot, and the slot's offset.
+    separate: Sequence[tuple[int, Layout, int]] = ()
+    # Inputs to make dense and of `common_type`; then plan again.
+    to_gather_first: Sequence[int] = ()
     common_type: np.dtype | None = None
 
 
