@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from support import count_dispatches, same
@@ -84,9 +86,21 @@ def test_errors_are_numpys(expression):
         eval(expression, {"a": vk.ones((2, 3)), "m": vk})
 
 
-@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["?", "u1", "f2", "f4", "bfloat16", "float8_e4m3fn"])
 @pytest.mark.parametrize("number", [True, 3, 0.1, np.float64(0.1)])
 def test_a_flat_join_types_numbers_as_numpy_does(dtype, number):
-    host = np.ones((2, 2), dtype)
-    expected = np.concatenate([host, number], axis=None)
-    same(vk.concatenate([vk.asarray(host), number], axis=None), expected)
+    for inputs in permutations([np.ones((2, 2), dtype), np.ones(1, bool), number]):
+        expected = np.concatenate(inputs, axis=None)
+        ours = [vk.asarray(each) if isinstance(each, np.ndarray) else each for each in inputs]
+        same(vk.concatenate(ours, axis=None), expected)
+
+
+def test_a_number_in_a_flat_join_takes_the_type_asked_for():
+    a, out = vk.ones(1, "u1"), vk.zeros(2, "u1")
+    same(vk.concatenate([a, 3], axis=None, dtype="u1"), np.uint8([1, 3]))
+    with pytest.raises(TypeError, match="same_kind"):
+        vk.concatenate([a, 0.5], axis=None, out=out)
+    with pytest.raises(OverflowError, match="300"):
+        vk.concatenate([a, 300], axis=None, out=out)
+    same(out, np.uint8([0, 0]))
+    same(vk.concatenate([a, 3], axis=None, out=out), np.uint8([1, 3]))

@@ -46,6 +46,13 @@ def is_scalar(obj: Any) -> bool:
     return isinstance(obj, (*PYTHON_SCALARS, np.generic))
 
 
+def typed_number(number: Any, dtype: np.dtype | None, casting: str) -> np.ndarray:
+    """A Python number has no type yet, so NumPy judges its cast by its kind and value."""
+    array = np.empty((), dtype)
+    np.copyto(array, number, casting)  # type: ignore[arg-type]
+    return array
+
+
 def device_of(operands: Iterable[Any]) -> Context:
     """The device of the first operand that has one, or the default."""
     for each in operands:

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy import arguments, dtypes
@@ -65,8 +64,7 @@ def _checked(
         saturate if dtypes.is_float(to.dtype) else type(src) is float and to.dtype.kind in "iu"
     )
     if type(src) in arguments.PYTHON_SCALARS and not scaled and not narrowed_by_us:
-        number, src = src, np.empty((), to.dtype)
-        np.copyto(src, number, casting)  # type: ignore[arg-type]  # a Python number has no type yet
+        src = arguments.typed_number(src, to.dtype, casting)
     src = arguments.source(src)
     of = layout_of(src)
     dtypes.check_cast(to.dtype, of.dtype, casting, scaled)

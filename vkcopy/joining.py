@@ -26,12 +26,12 @@ def concatenate(
     casting: str = "same_kind",
 ) -> Any:
     """Joins arrays along an existing axis; with `axis=None`, flattened."""
-    if axis is None and dtype is None and out is None:
-        arrays = _with_typed_scalars(arrays)
-    inputs = _inputs(arrays)
+    wanted = _wanted_type(out, dtype)
     if axis is None:
-        inputs, axis = [selection.reshaped(each, (layout_of(each).size,)) for each in inputs], 0
-    return _join(inputs, _layouts(inputs), axis, out, dtype, casting)
+        inputs, wanted = _flattened(arrays, wanted, casting)
+    else:
+        inputs = _inputs(arrays)
+    return _join(inputs, _layouts(inputs), 0 if axis is None else axis, out, wanted, casting)
 
 
 def stack(
@@ -50,7 +50,16 @@ def stack(
         raise ValueError(f"all input arrays must have the same shape, not {sorted(shapes)}")
     axis = normalize_axis_index(axis, len(shapes.pop()) + 1)
     widened = {each: indexed(each, along(axis, None))[0] for each in set(layouts)}
-    return _join(inputs, tuple(map(widened.__getitem__, layouts)), axis, out, dtype, casting)
+    layouts = tuple(map(widened.__getitem__, layouts))
+    return _join(inputs, layouts, axis, out, _wanted_type(out, dtype), casting)
+
+
+def _wanted_type(out: Any, dtype: DTypeLike | None) -> np.dtype | None:
+    if out is None:
+        return None if dtype is None else dtypes.element_type(dtype)
+    if dtype is not None:
+        raise TypeError("a join takes `out` or `dtype`, but both were provided")
+    return layout_of(arguments.destination(out)).dtype
 
 
 def _layouts(inputs: list[Operand]) -> tuple[Layout, ...]:
@@ -62,14 +71,9 @@ def _join(
     layouts: tuple[Layout, ...],
     axis: int,
     out: Any,
-    dtype: DTypeLike | None,
+    wanted: np.dtype | None,
     casting: str,
 ) -> Any:
-    if out is not None:
-        if dtype is not None:
-            raise TypeError("a join takes `out` or `dtype`, but both were provided")
-        dtype = layout_of(arguments.destination(out)).dtype
-    wanted = None if dtype is None else dtypes.element_type(dtype)
     shape, wanted, axis = _joined(layouts, operator.index(axis), wanted, casting)
     device = arguments.device_of([out, *inputs])
     result, dst = result_array(device, out, shape, wanted)
@@ -85,13 +89,23 @@ def _inputs(arrays: Iterable[Any]) -> list[Operand]:
     return inputs
 
 
-def _with_typed_scalars(arrays: Iterable[Any]) -> list[Operand]:
-    """A Python number takes the type of the arrays beside it, as in NumPy."""
+def _flattened(
+    arrays: Iterable[Any], dtype: np.dtype | None, casting: str
+) -> tuple[list[Operand], np.dtype | None]:
+    """The inputs in one dimension, and the result's type, which a Python number takes too."""
     weak = arguments.PYTHON_SCALARS
     given: list[Any] = [each if type(each) in weak else arguments.source(each) for each in arrays]
-    types = [each if type(each) in weak else layout_of(each).dtype for each in given]
-    common = np.result_type(bool, *types)
-    return [arguments.source(each, common) for each in given]
+    if dtype is None and given:
+        # Before NumPy 2.6, promotion with ml_dtypes depends on order, and dtypes would go first.
+        alike = [
+            each if type(each) in weak else np.empty(0, layout_of(each).dtype) for each in given
+        ]
+        dtype = dtypes.element_type(np.result_type(*alike))
+    inputs = _inputs(
+        arguments.typed_number(each, dtype, casting) if type(each) in weak else each
+        for each in given
+    )
+    return [selection.reshaped(each, (layout_of(each).size,)) for each in inputs], dtype
 
 
 @lru_cache(maxsize=16)
