@@ -47,18 +47,35 @@ def _transfers(torch, nbytes: int) -> Iterator[Measurement]:
         t_host, t_out = torch.from_numpy(host), torch.from_numpy(out)
         t_pinned = torch.empty(host.shape, pin_memory=True)
         t_device, t_turned = (torch.empty(a.shape, device="cuda") for a in (device, turned))
+    # Each path has the array that it fills, our call, and PyTorch's.
     paths = {
-        "upload": (partial(vk.copyto, device, host), lambda: t_device.copy_(t_host)),
-        "download": (partial(device.numpy, out), lambda: t_out.copy_(t_device)),
-        "download, new array": (device.numpy, lambda: t_device.cpu()),
-        "upload transposed": (partial(vk.copyto, turned, host.T), lambda: t_turned.copy_(t_host.T)),
-        "download pinned": (partial(device.numpy, pinned), lambda: t_pinned.copy_(t_device)),
-        "upload pinned": (partial(vk.copyto, device, pinned), lambda: t_device.copy_(t_pinned)),
+        "upload": (device, partial(vk.copyto, device, host), lambda: t_device.copy_(t_host)),
+        "download": (out, partial(device.numpy, out), lambda: t_out.copy_(t_device)),
+        "download, new array": (None, device.numpy, lambda: t_device.cpu()),
+        "upload transposed": (
+            turned.T,
+            partial(vk.copyto, turned, host.T),
+            lambda: t_turned.copy_(t_host.T),
+        ),
+        "download pinned": (
+            pinned,
+            partial(device.numpy, pinned),
+            lambda: t_pinned.copy_(t_device),
+        ),
+        "upload pinned": (
+            device,
+            partial(vk.copyto, device, pinned),
+            lambda: t_device.copy_(t_pinned),
+        ),
     }
-    for name, pair in paths.items():
-        yield f"{name}, {size_name(nbytes)}", nbytes, _times(torch, *pair)
-    for result in (device.numpy(out), pinned, turned.T):
-        require_same(np.asarray(result[CHECKED_ROWS]), host[CHECKED_ROWS])
+    for name, (filled, ours, theirs) in paths.items():
+        if filled is None:
+            filled = ours()
+        else:
+            filled[CHECKED_ROWS] = 0
+            ours()
+        require_same(np.asarray(filled[CHECKED_ROWS]), host[CHECKED_ROWS])
+        yield f"{name}, {size_name(nbytes)}", nbytes, _times(torch, ours, theirs)
 
 
 def _host_to_host(nbytes: int) -> Iterator[Measurement]:
@@ -119,8 +136,9 @@ def transfers(torch) -> Iterator[Measurement]:
 
 
 def sweep(torch) -> Iterator[Measurement]:
-    """Sizes below those of `transfers`."""
-    return _at_sizes(torch, [1 << power for power in (10, 13, 16, 18, 19, 20, 21, 22, 23, 24, 26)])
+    """Sizes below those of `transfers`, close together where worker threads take over."""
+    small = [kib << 10 for kib in (1, 8, 64, 256, 512)]
+    return _at_sizes(torch, small + [mib << 20 for mib in (1, 2, 3, 4, 5, 6, 8, 16, 32, 64, 96)])
 
 
 def _first_call(dst: vk.Array, src: vk.Array) -> float:

@@ -70,6 +70,8 @@ def test_benchmark(tmp_path):
         ]
         files = ["--json", "{tmp_path}/run.json", "--chart", "{tmp_path}/run.png"]
         main.main(["layout", "--peers", *files])
+        import bench.host
+        assert len(list(bench.host._at_sizes(None, [1024]))) == 9
     """)
     assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 5
     assert (tmp_path / "run.png").stat().st_size
