@@ -119,9 +119,11 @@ def test_threads_from_a_cold_start():
     """)
 
 
-def test_close_while_threads_work():
-    device = vk.Device(**MINIMUM_LIMITS)
-    host = np.arange(700_000.0)
+@pytest.mark.parametrize("pinned", [False, True])
+def test_close_while_threads_work(pinned):
+    device = vk.Device(**MINIMUM_LIMITS | {"buffer_bytes": 1 << 20})
+    host = vk.pinned_empty(700_000, device=device) if pinned else np.empty(700_000)
+    host[:] = np.arange(700_000)
 
     def work(number):
         with pytest.raises(vk.DeviceError, match="closed"):

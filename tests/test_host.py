@@ -10,6 +10,8 @@ from support import MINIMUM_LIMITS, same
 
 import vkcopy as vk
 from vkcopy.check.samples import random_bits
+from vkcopy.engine.transfer import INLINE_BYTES
+from vkcopy.runtime.stream import MAX_HELD_BYTES, Stream
 
 
 def forms(clean, folder):
@@ -123,6 +125,34 @@ def test_pinned_operands_keep_temporaries_small(monkeypatch):
         monkeypatch.setattr(device.pool, "_limit", 10**5)
         vk.copyto(pinned[1:], pinned[:-1])
     same(pinned[1:], np.arange(499_999, dtype="i4"))
+
+
+def test_pinned_pieces_are_queued_without_waits(monkeypatch, rng):
+    waits, wait_for = [], Stream._wait_for
+    with vk.Device(**MINIMUM_LIMITS | {"buffer_bytes": 10**5}) as device:
+        src, dst = vk.pinned_empty((2, 400, 400), "f4", device=device)
+        src[:], dst[:] = rng.random(src.shape), 0
+        array = vk.empty(src.shape, "f4", device=device)
+        monkeypatch.setattr(Stream, "_wait_for", lambda *args: waits.append(wait_for(*args)))
+        vk.copyto(array, src.T)
+        array.numpy(dst)
+        assert len(waits) == 2
+    same(dst, src.T)
+
+
+def test_uploads_in_a_row_take_bounded_staging():
+    with vk.Device(**MINIMUM_LIMITS) as device:
+        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, INLINE_BYTES)]
+        dst = vk.empty(INLINE_BYTES, "f8", device=device)  # the GPU falls behind the CPU
+        for host in hosts * 40:
+            vk.copyto(dst[: host.size], host)
+        assert device.memory_stats()["pinned_reserved_bytes"] < 256 << 20
+
+
+@pytest.mark.parametrize("nbytes", [INLINE_BYTES, INLINE_BYTES + 1])
+def test_both_sides_of_the_handover_to_threads(nbytes, minimum_device, rng):
+    host = rng.integers(0, 256, nbytes, "u1")
+    same(vk.asarray(host, device=minimum_device), host)
 
 
 def test_progress(any_device, capfd):

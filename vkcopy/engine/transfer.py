@@ -22,7 +22,8 @@ from vkcopy.runtime.stream import Submit
 
 PIECES_A_STAGE = 3
 # Up to this size, the caller's thread is done before others would have helped.
-INLINE_BYTES = 2 << 20
+INLINE_BYTES = 5 << 20
+MIN_PIECE_BYTES = 4 << 20
 
 Operation = Callable[..., None]
 
@@ -54,8 +55,11 @@ def stream(
     pinned = [each for each in hosts if native and pinned_view(device, each)]
     overlapping = len(hosts) > 1 and any(np.may_share_memory(hosts[0], each) for each in hosts[1:])
     try:
-        new_piece = partial(_StagedPiece, device, operation, bool(pinned))
-        _run(device, new_piece, operands, rank, progress, overlapping or len(pinned) < len(hosts))
+        if len(pinned) == len(hosts) and not overlapping and not progress:
+            _queue_pinned(device, operation, operands, rank)
+        else:
+            new_piece = partial(_StagedPiece, device, operation, bool(pinned))
+            _run(device, new_piece, operands, rank, progress)
         if pinned:
             _wait_for_results(device)
     except BaseException:
@@ -70,6 +74,30 @@ def raise_faults(device: Context, dst: Operand) -> None:
     """Ends an operation. One that wrote host memory has waited, so it reports faults."""
     if isinstance(dst, np.ndarray):
         device.wait()
+
+
+def _queue_pinned(
+    device: Context, operation: Operation, operands: Sequence[Operand], rank: int | None
+) -> None:
+    """With nothing to stage, pieces need no waits. They only bound temporaries and submits."""
+    piece_bytes = device.limits.buffer_bytes
+    if _host_bytes(operands) <= piece_bytes:
+        operation(*_seen_by(device, operands))
+        return
+    for parts, _ in pieces.cut(operands, rank, piece_bytes):
+        operation(*_seen_by(device, parts))
+        device.stream.flush()
+
+
+def _seen_by(device: Context, operands: Sequence[Operand]) -> list[Operand]:
+    """The operands, with each pinned array replaced by the device's view of it."""
+    seen = [a if isinstance(a, View) else pinned_view(device, a) or a for a in operands]
+    device.stream.check_usable()  # a device that another thread has closed knows no pinned arrays
+    return seen
+
+
+def _host_bytes(operands: Sequence[Operand]) -> int:
+    return sum([layout_of(a).unbroadcast.nbytes for a in operands if isinstance(a, np.ndarray)])
 
 
 def _wait_for_results(device: Context) -> None:
@@ -136,10 +164,7 @@ class _StagedPiece(_Piece):
 
     def fill(self) -> None:
         if self.use_pinned:
-            self.parts = [
-                part if isinstance(part, View) else pinned_view(self.device, part) or part
-                for part in self.parts
-            ]
+            self.parts = _seen_by(self.device, self.parts)
         self.staged = {
             position: Staged(self.device, part)
             for position, part in enumerate(self.parts)
@@ -179,21 +204,16 @@ def _run(
     operands: Sequence[Operand],
     rank: int | None,
     progress: bool,
-    staged: bool = True,
 ) -> None:
-    total = sum([layout_of(a).unbroadcast.nbytes for a in operands if isinstance(a, np.ndarray)])
-    # Small jobs get small pieces and chunks, so that every thread has one. Without staging,
-    # pieces only bound the operation's temporaries.
-    piece_bytes = min(device.limits.piece_bytes, max(2 * INLINE_BYTES, total // 4))
-    inline_bytes = min(INLINE_BYTES, piece_bytes)
-    if not staged:
-        piece_bytes = inline_bytes = device.limits.buffer_bytes
-    if total <= inline_bytes and not (progress and total):
+    total = _host_bytes(operands)
+    if total <= min(INLINE_BYTES, device.limits.piece_bytes) and not (progress and total):
         piece = new_piece(operands, 0)
         piece.fill()
         piece.launch()
         piece.drain()
         return
+    # Small jobs get small pieces and chunks, so that every thread has one.
+    piece_bytes = min(device.limits.piece_bytes, max(MIN_PIECE_BYTES, total // 4))
     chunk_bytes = max(workers.MIN_CHUNK_BYTES, min(total, 2 * piece_bytes) // workers.COUNT)
     parts = pieces.cut(operands, rank, piece_bytes)
     with _progress_bar(progress, total) as advance:
