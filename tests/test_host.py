@@ -58,6 +58,13 @@ def test_read_only_and_broadcast(any_device):
         vk.copyto([0], [1])
 
 
+def test_a_download_does_not_broadcast():
+    out = np.zeros((2, 3))
+    with pytest.raises(ValueError, match=r"out has shape \(2, 3\)"):
+        vk.ones(3).numpy(out)
+    same(out, np.zeros((2, 3)))
+
+
 def test_gaps_in_a_destination_stay(any_device):
     d = np.full(60000, -1.0)
     vk.copyto(d[::2], vk.asarray(np.arange(60000.0))[::2])

@@ -158,11 +158,9 @@ class Array(View):
         refuse_while_recording("a download")
         if out is None:
             out = np.empty(self.shape, self.dtype)
-        dst = arguments.destination(out)
-        if layout_of(dst).shape != self.shape:
-            raise ValueError(f"out has shape {layout_of(dst).shape}, and the array {self.shape}")
+        device = arguments.device_of([out, self])
+        _, dst = result_array(device, out, self.shape, self.dtype)
         dtypes.check_cast(layout_of(dst).dtype, self.dtype, "same_kind")
-        device = arguments.device_of([dst, self])
         general.copy(device, dst, self, progress=progress)
         raise_faults(device, dst)
         return out
