@@ -136,9 +136,10 @@ def transfers(torch) -> Iterator[Measurement]:
 
 
 def sweep(torch) -> Iterator[Measurement]:
-    """Sizes below those of `transfers`, close together where worker threads take over."""
+    """Sizes that `transfers` leaves out, close together where one path hands over to another."""
     small = [kib << 10 for kib in (1, 8, 64, 256, 512)]
-    return _at_sizes(torch, small + [mib << 20 for mib in (1, 2, 3, 4, 5, 6, 8, 16, 32, 64, 96)])
+    large = [mib << 20 for mib in (1, 2, 3, 4, 6, 8, 12, 16, 17, 24, 32, 64, 128, 512, 513)]
+    return _at_sizes(torch, small + large)
 
 
 def _first_call(dst: vk.Array, src: vk.Array) -> float:

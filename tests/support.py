@@ -21,6 +21,7 @@ TINY_LIMITS = MINIMUM_LIMITS | {
     "submit_bytes": 120_000,
     "piece_bytes": 20_000,
     "buffer_bytes": 30_000,
+    "bus_bytes": 35_000,
 }
 
 

@@ -10,7 +10,9 @@ from support import MINIMUM_LIMITS, same
 
 import vkcopy as vk
 from vkcopy.check.samples import random_bits
-from vkcopy.engine.transfer import INLINE_BYTES
+from vkcopy.engine import general
+from vkcopy.engine.workers import MIN_SHARE_BYTES
+from vkcopy.limits import Limits
 from vkcopy.runtime.stream import MAX_HELD_BYTES, Stream
 
 
@@ -131,12 +133,20 @@ def test_pinned_operands_keep_temporaries_small(monkeypatch):
         pinned[:] = np.arange(500_000)
         monkeypatch.setattr(device.pool, "_limit", 10**5)
         vk.copyto(pinned[1:], pinned[:-1])
-    same(pinned[1:], np.arange(499_999, dtype="i4"))
+        same(pinned[1:], np.arange(499_999, dtype="i4"))
+
+        src, dst = pinned[1:150_001], pinned[200_000:350_000]
+        unaligned = pinned.view("u1")[-600_001:-1].view("i4")
+        vk.copyto(unaligned, src, scale=2, casting="unsafe")
+        same(unaligned, 2 * src)
+        factor = unaligned.view("u1")[::4]
+        vk.copyto(dst, src, scale=factor, casting="unsafe")
+        same(dst, (src.astype("f4") * factor).astype("i4"))
 
 
 def test_pinned_pieces_are_queued_without_waits(monkeypatch, rng):
     waits, wait_for = [], Stream._wait_for
-    with vk.Device(**MINIMUM_LIMITS | {"buffer_bytes": 10**5}) as device:
+    with vk.Device(**MINIMUM_LIMITS | {"bus_bytes": 10**5}) as device:
         src, dst = vk.pinned_empty((2, 400, 400), "f4", device=device)
         src[:], dst[:] = rng.random(src.shape), 0
         array = vk.empty(src.shape, "f4", device=device)
@@ -147,19 +157,34 @@ def test_pinned_pieces_are_queued_without_waits(monkeypatch, rng):
     same(dst, src.T)
 
 
+def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device, monkeypatch):
+    row = vk.pinned_empty(100, "i4", device=minimum_device)
+    row[:] = np.arange(100)
+    dst, sources, copy_views = (
+        vk.empty((50, 100), "i4", device=minimum_device),
+        [],
+        general.copy_views,
+    )
+    monkeypatch.setattr(general, "copy_views", lambda *a: (sources.append(a[1]), copy_views(*a)))
+    vk.copyto(dst, row)
+    assert [src.block.slab_address in minimum_device.pool.slabs for src in sources] == [True]
+    same(dst, np.tile(row, (50, 1)))
+
+
 def test_uploads_in_a_row_take_bounded_staging():
     with vk.Device(**MINIMUM_LIMITS) as device:
-        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, INLINE_BYTES)]
-        dst = vk.empty(INLINE_BYTES, "f8", device=device)  # the GPU falls behind the CPU
-        for host in hosts * 40:
+        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, Limits.piece_bytes)]
+        dst = vk.empty(Limits.piece_bytes, "f8", device=device)  # the GPU falls behind the CPU
+        for host in hosts * 12:
             vk.copyto(dst[: host.size], host)
-        assert device.memory_stats()["pinned_reserved_bytes"] < 256 << 20
+        assert device.memory_stats()["pinned_reserved_bytes"] <= 128 << 20
 
 
-@pytest.mark.parametrize("nbytes", [INLINE_BYTES, INLINE_BYTES + 1])
-def test_both_sides_of_the_handover_to_threads(nbytes, minimum_device, rng):
-    host = rng.integers(0, 256, nbytes, "u1")
-    same(vk.asarray(host, device=minimum_device), host)
+@pytest.mark.parametrize("handover", [2 * MIN_SHARE_BYTES, Limits.piece_bytes])
+def test_both_sides_of_each_handover(handover, minimum_device, rng):
+    for nbytes in (handover - 1, handover, handover + 1):
+        host = rng.integers(0, 256, nbytes, "u1")
+        same(vk.asarray(host, device=minimum_device), host)
 
 
 def test_progress(any_device, capfd):

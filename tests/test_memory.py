@@ -40,6 +40,16 @@ def test_a_hundred_thousand_small_arrays():
         assert device.memory_stats()["reserved_bytes"] == 0
 
 
+def test_downloads_leave_no_host_memory_in_use():
+    with vk.Device(unified_memory=False, piece_bytes=10**5) as device:
+        a = vk.ones(10**5, device=device)
+        device.empty_cache()
+        before = device.memory_stats()["pinned_used_bytes"]
+        same(a, np.ones(10**5))
+        device.empty_cache()
+        assert device.memory_stats()["pinned_used_bytes"] == before
+
+
 def test_freed_memory_is_not_reused_too_early(any_device):
     results = vk.zeros((200, 5000), "i4")
     for value in range(200):

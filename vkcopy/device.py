@@ -69,6 +69,7 @@ class Device(Context):
     def empty_cache(self) -> None:
         """Returns unused memory to the driver."""
         self.stream.wait()
+        self._spare_receipts.clear()
         self.pool.trim()
         self.host_pool.trim()
 

@@ -17,6 +17,8 @@ class Limits:
     span_bytes: int = (1 << 31) - (1 << 20)
     # Traffic in one dispatch and one submit: a fraction of a second on a slow integrated GPU.
     submit_bytes: int = 256 << 20
+    # Pinned bytes in one submit: a fraction of a second on a slow bus.
+    bus_bytes: int = 512 << 20
     # Staging for one piece of a host transfer.
     piece_bytes: int = 16 << 20
     # A temporary through which host data passes on its way.

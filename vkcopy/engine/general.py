@@ -49,7 +49,9 @@ def copy(
         def copy_piece(dst_part: View, src_part: View, *factor_parts: View) -> None:
             copy_views(dst_part, src_part, scalars or factor_parts, saturate)
 
-        transfer.stream(device, copy_piece, dst, [src, *arrays], progress=progress)
+        transfer.stream(
+            device, copy_piece, dst, [src, *arrays], progress=progress, one_pass=not arrays
+        )
 
 
 def reachable(device: Context, operand: Operand) -> Operand:

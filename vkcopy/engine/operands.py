@@ -1,5 +1,6 @@
 """An operand is a view on a device or a NumPy array. These functions treat both alike."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,12 @@ Operand = View | np.ndarray
 def layout_of(operand: Operand) -> Layout:
     if isinstance(operand, View):
         return operand.layout
-    return make_layout(operand.shape, operand.strides, element_type(operand.dtype))
+    return _host_layout(operand.shape, operand.strides, operand.dtype)
+
+
+@lru_cache(maxsize=1024)
+def _host_layout(shape: Shape, strides: Shape, dtype: np.dtype) -> Layout:
+    return make_layout(shape, strides, element_type(dtype))
 
 
 def with_layout(operand: Operand, layout: Layout) -> Operand:

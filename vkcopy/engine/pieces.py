@@ -1,6 +1,7 @@
 """Cuts an operation with host operands into pieces, in an order that is safe where they overlap."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from vkcopy.engine.copies import snapshot
 from vkcopy.engine.operands import Operand, broadcast, layout_of, sliced, with_layout
 from vkcopy.engine.views import View
-from vkcopy.layout import Layout
+from vkcopy.layout import Layout, Shape
 from vkcopy.planner.axes import halves
 
 
@@ -18,39 +19,44 @@ def cut(
     """Matching parts of the destination and the sources, and their share of the job."""
     operands, direction = _safe_from_overlap(operands)
     shape = layout_of(operands[0]).shape[:rank]
-    hosts = [layout_of(each) for each in operands if isinstance(each, np.ndarray)]
+    hosts = tuple([layout_of(each) for each in operands if isinstance(each, np.ndarray)])
     for key in _keys([slice(0, extent) for extent in shape], hosts, piece_bytes, direction):
         share = prod([part.stop - part.start for part in key]) / prod(shape)
         yield [sliced(each, key) for each in operands], share
 
 
 def _keys(
-    key: list[slice], hosts: Sequence[Layout], piece_bytes: int, direction: int
+    key: list[slice], hosts: tuple[Layout, ...], piece_bytes: int, direction: int
 ) -> Iterator[tuple[slice, ...]]:
-    """Halves the box where that leaves the host's runs longest, or in the order of addresses."""
-    extents = [part.stop - part.start for part in key]
-    staged = 0
-    for host in hosts:
-        whole = [*extents, *host.shape[len(key) :]]
-        staged += host.itemsize * prod([n for n, stride in zip(whole, host.strides) if stride])
-    steps = (
-        {}
-        if staged <= piece_bytes
-        else {
-            axis: [abs(host.strides[axis]) for host in hosts if host.strides[axis]]
-            for axis, extent in enumerate(extents)
-            if extent > 1
-        }
-    )
-    runs = {axis: min(each) * extents[axis] for axis, each in steps.items() if each}
-    if not runs:
+    extents = tuple([part.stop - part.start for part in key])
+    axis = _axis_to_halve(extents, hosts, piece_bytes, direction)
+    if axis is None:
         yield tuple(key)
         return
-    axis = max(runs, key=lambda i: abs(hosts[0].strides[i]) if direction else runs[i])
     middle = key[axis].start + halves(extents[axis])[0]
     parts = [slice(key[axis].start, middle), slice(middle, key[axis].stop)]
     for part in parts[::-1] if direction * hosts[0].strides[axis] < 0 else parts:
         yield from _keys([*key[:axis], part, *key[axis + 1 :]], hosts, piece_bytes, direction)
+
+
+@lru_cache(maxsize=1024)
+def _axis_to_halve(
+    extents: Shape, hosts: tuple[Layout, ...], piece_bytes: int, direction: int
+) -> int | None:
+    """The one that leaves the host's runs longest, or keeps the order of addresses."""
+    staged = 0
+    for host in hosts:
+        whole = [*extents, *host.shape[len(extents) :]]
+        staged += host.itemsize * prod([n for n, stride in zip(whole, host.strides) if stride])
+    if staged <= piece_bytes:
+        return None
+    steps = {
+        axis: [abs(host.strides[axis]) for host in hosts if host.strides[axis]]
+        for axis, extent in enumerate(extents)
+        if extent > 1
+    }
+    runs = {axis: min(each) * extents[axis] for axis, each in steps.items() if each}
+    return max(runs, key=lambda i: abs(hosts[0].strides[i]) if direction else runs[i], default=None)
 
 
 def _safe_from_overlap(operands: Sequence[Operand]) -> tuple[list[Operand], int]:

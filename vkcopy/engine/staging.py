@@ -1,22 +1,30 @@
 """Makes one piece of a host array visible to the device. The CPU moves only runs, in order."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from vkcopy import layout as layouts
-from vkcopy.engine.operands import layout_of
+from vkcopy.engine.operands import Operand, layout_of
 from vkcopy.engine.views import View
 from vkcopy.layout import Layout, make_layout
 from vkcopy.runtime.context import Context
 
 
-def pinned_view(device: Context, array: np.ndarray) -> View | None:
-    """The device's own view of an array from `pinned_empty`."""
-    if array.base is None:
-        return None
-    address = device.host_pool.device_address(array.ctypes.data)
-    return None if address is None else View(device, array, address, layout_of(array))
+def seen_by(device: Context, operands: Sequence[Operand]) -> list[Operand]:
+    """The operands, with each array from `pinned_empty` replaced by the device's view of it.
+
+    One with repeats is left to be staged, so that each element crosses the bus once.
+    """
+    seen = list(operands)
+    for position, each in enumerate(operands):
+        if isinstance(each, np.ndarray) and each.base is not None:
+            address, layout = device.host_pool.device_address(each.ctypes.data), layout_of(each)
+            if address is not None and layout.unbroadcast.size == layout.size:
+                seen[position] = View(device, each, address, layout)
+    device.stream.check_usable()  # a device that another thread has closed knows no pinned arrays
+    return seen
 
 
 def mapped_array(view: View) -> np.ndarray:

@@ -6,6 +6,7 @@ more than copying a chunk does.
 
 import os
 import threading
+from collections.abc import Sequence
 from queue import SimpleQueue
 
 import numpy as np
@@ -16,6 +17,10 @@ from vkcopy.engine.operands import along
 COUNT = min(12, os.cpu_count() or 1)
 # Waking a thread takes about as long as copying this.
 MIN_CHUNK_BYTES = 512 << 10
+# A caller that waits for its helpers gains from them only with this much for each.
+MIN_SHARE_BYTES = 2 << 20
+
+Pair = tuple[np.ndarray, np.ndarray]
 
 _tasks: SimpleQueue = SimpleQueue()
 _threads: list[threading.Thread] = []
@@ -29,23 +34,13 @@ class Moves:
         self._running: list[threading.Lock] = []
         self._errors: list[Exception] = []
 
-    def start(self, dst: np.ndarray, src: np.ndarray, chunks: int) -> None:
-        """Copies in at most `chunks` parts; with 0, at once on this thread."""
-        if src.dtype.isbuiltin != 1 and src.dtype.kind != "c":
-            dst, src = _as_integers(dst), _as_integers(src)
-        if not chunks:
-            np.copyto(dst, src)
-            return
+    def start(self, pairs: Sequence[Pair]) -> None:
         _start_threads()
-        by_stride = sorted(range(dst.ndim), key=lambda axis: -abs(dst.strides[axis]))
-        axis = max(by_stride, key=lambda axis: min(dst.shape[axis], 4 * chunks))
-        step = -(-dst.shape[axis] // chunks)
-        for start in range(0, dst.shape[axis], step):
-            key = along(axis, slice(start, start + step))
+        for dst, src in pairs:
             done = threading.Lock()
             done.acquire()
             try:
-                _tasks.put((dst[key], src[key], done, self._errors))
+                _tasks.put((dst, src, done, self._errors))
             finally:
                 self._running += (done,)
 
@@ -58,8 +53,30 @@ class Moves:
 
 
 def move(dst: np.ndarray, src: np.ndarray) -> None:
-    """Copies between arrays of one type, perhaps in different byte orders."""
-    Moves().start(dst, src, 0)
+    """Copies between arrays of one type, perhaps in different byte orders, taking one share."""
+    own, *others = chunks(dst, src, min(COUNT, dst.nbytes // MIN_SHARE_BYTES))
+    if not others:
+        np.copyto(*own)
+        return
+    moves = Moves()
+    try:
+        moves.start(others)
+        np.copyto(*own)
+    finally:
+        moves.finish()
+
+
+def chunks(dst: np.ndarray, src: np.ndarray, count: int) -> list[Pair]:
+    """At most `count` matching parts, and at least one."""
+    if src.dtype.isbuiltin != 1 and src.dtype.kind != "c":
+        dst, src = _as_integers(dst), _as_integers(src)
+    if count < 2:
+        return [(dst, src)]
+    by_stride = sorted(range(dst.ndim), key=lambda axis: -abs(dst.strides[axis]))
+    axis = max(by_stride, key=lambda axis: min(dst.shape[axis], 4 * count))
+    step = -(-dst.shape[axis] // count)
+    keys = [along(axis, slice(start, start + step)) for start in range(0, dst.shape[axis], step)]
+    return [(dst[key], src[key]) for key in keys]
 
 
 def _as_integers(array: np.ndarray) -> np.ndarray:

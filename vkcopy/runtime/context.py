@@ -31,9 +31,12 @@ CACHED_TABLE_BYTES = 64 << 10
 JOB_BYTES = 128
 _ONE_BYTE = dense((1,), UINT8)
 GRID_ROWS = 65535
-# A CPU driver needs the core that a spinning thread would take.
+# Waking from a sleep costs about 0.15 ms, so a wait polls until that is a hundredth of it.
+DEFAULT_SPIN_NS = 15_000_000
+# A CPU driver needs the core that a polling thread would take.
 SPIN_NS = {"cpu": 20_000}
-DEFAULT_SPIN_NS = 1_000_000
+
+Receipt = tuple[memoryview, list[tuple[Launch, bytes]]]  # a byte, and the work that sets it
 
 # The bits of the status word in shaders/memory.glsl.
 FAULTS: dict[int, tuple[type[Exception], str]] = {
@@ -68,6 +71,7 @@ class Context:
         self._status = self.allocate_host(4)
         self._faults = self.host_pool.mapped(self._status).view(np.uint32).data
         self._faults[0] = 0
+        self._spare_receipts: list[Receipt] = []
 
         self.program = lru_cache(maxsize=2048)(self._program)
         self.large_program = lru_cache(maxsize=16)(self._large_program)
@@ -117,16 +121,17 @@ class Context:
 
         Vulkan lets a lost device report that it has finished. So the GPU itself must move a byte.
         """
-        block = self.allocate_host(32)
-        memory = self.host_pool.mapped(block).data
-        memory[0], memory[16] = 0, 1
-        (launch,) = self.program(plan_copy, _ONE_BYTE, _ONE_BYTE)
-        push = launch.push_constants(block.address, block.address + 16, 0, 0)
-        self.stream.run([(launch._replace(table=block), push)], [EVERYTHING], ())
+        try:
+            memory, launches = receipt = self._spare_receipts.pop()
+        except IndexError:
+            memory, launches = receipt = self._new_receipt()
+        memory[0] = 0
+        self.stream.run(launches, [EVERYTHING], ())
 
-        def check(_held: Block = block) -> None:
+        def check() -> None:
             if not memory[0]:
                 self.stream.fail(RuntimeError("it dropped queued work"))
+            self._spare_receipts.append(receipt)
 
         return check
 
@@ -156,10 +161,19 @@ class Context:
             return
         for each in (self.program, self.large_program, self._algorithm, self._cached_table):
             each.cache_clear()
+        self._spare_receipts.clear()
         self.pool.close()
         self.host_pool.close()
         self._faults = np.zeros(1, np.uint32).data
         self._manager = None
+
+    def _new_receipt(self) -> Receipt:
+        block = self.allocate_host(32)
+        memory = self.host_pool.mapped(block).data
+        memory[16] = 1
+        (launch,) = self.program(plan_copy, _ONE_BYTE, _ONE_BYTE)
+        push = launch.push_constants(block.address, block.address + 16, 0, 0)
+        return memory, [(launch._replace(table=block), push)]
 
     def _program(self, planner: Callable[..., Plan], *args: Any) -> tuple[Launch, ...]:
         return self.bind(planner(self.limits, *args))

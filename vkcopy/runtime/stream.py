@@ -23,16 +23,19 @@ if TYPE_CHECKING:
 EAGER_SHARE = 16
 EAGER_DISPATCHES = 64
 MAX_IN_FLIGHT = 16
-MAX_HELD_BYTES = 4 << 20  # of staging in the open list
+# Staging in the open list: little, so that it comes back while it is still in the CPU's cache.
+MAX_HELD_BYTES = 512 << 10
+MAX_IN_FLIGHT_BYTES = 32 << 20  # of staging, past which a submit waits for earlier ones
 SLEEP_NS = 50_000_000  # between chances for Ctrl-C
 
 
 class Submit:
     """`lock` lets one thread at a time touch the sequence, and its signal handlers too."""
 
-    def __init__(self, sequence: kp.Sequence, held: list[Any]) -> None:
+    def __init__(self, sequence: kp.Sequence, held: list[Any], held_bytes: int) -> None:
         self.sequence = sequence
         self.held = held
+        self.held_bytes = held_bytes
         self.lock = threading.RLock()
         self.watched = self.done = False
 
@@ -93,6 +96,7 @@ class Stream(Recorder):
                     self._close_list()
             elif self._in_flight:
                 self._in_flight[-1].held.append(host_memory)
+                self._in_flight[-1].held_bytes += nbytes
 
     def barrier(self) -> None:
         with self._lock:
@@ -151,17 +155,20 @@ class Stream(Recorder):
         if self._last_thread and self._last_thread != threading.get_ident():
             raise DeviceError("the interpreter is shutting down")
 
+    def _is_full(self) -> bool:
+        staging = sum([submit.held_bytes for submit in self._in_flight])
+        return len(self._in_flight) >= MAX_IN_FLIGHT or staging > MAX_IN_FLIGHT_BYTES
+
     def _close_list(self) -> None:
         self._check_may_wait()
-        if not self._idle:
-            self._retire()
-        if len(self._in_flight) >= MAX_IN_FLIGHT:
+        self._retire()
+        while self._in_flight and self._is_full():
             self._wait_for(self._in_flight[0])
             self._retire()
         try:
             sequence = self._idle.pop() if self._idle else self._manager.sequence()
             commands, following = self._open, CommandList(self._new_dispatches())
-            submit = Submit(sequence, commands.held)
+            submit = Submit(sequence, commands.held, self._held_bytes)
             # No call lies between here and the submit, so Ctrl-C cannot separate them.
             self._open, self._held_bytes = following, 0
             self._in_flight += (submit,)
