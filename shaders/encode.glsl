@@ -163,7 +163,7 @@ bool encode_iq4_nl() {
         float cell = fma(scaled, 0.125, 12582912.0 + 16.0);
         uint entry = iq4_cells[floatBitsToUint(cell) & 63];
         uint code = (scaled >= uintBitsToFloat(entry & ~15u) ? entry + 1 : entry) & 15;
-        put_bits(8 * (CODES_AT + i % 16) + i / 16 * 4, code);
+        put_code(i, code);
         float level = iq4_levels[code];
         precise float weighted = values[i] * values[i] * level;
         numerator += weighted * values[i];
