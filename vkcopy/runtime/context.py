@@ -31,10 +31,10 @@ CACHED_TABLE_BYTES = 64 << 10
 JOB_BYTES = 128
 _ONE_BYTE = dense((1,), UINT8)
 GRID_ROWS = 65535
-# Waking from a sleep costs about 0.15 ms, so a wait polls until that is a hundredth of it.
-DEFAULT_SPIN_NS = 15_000_000
-# A CPU driver needs the core that a polling thread would take.
-SPIN_NS = {"cpu": 20_000}
+# Waking from a sleep costs about 0.15 ms, so a wait polls until that is a hundredth of it. But a
+# polling thread takes power from an integrated GPU, and a core from a CPU driver.
+SPIN_NS = {"discrete": 15_000_000, "cpu": 20_000}
+DEFAULT_SPIN_NS = 1_000_000
 
 Receipt = tuple[memoryview, list[tuple[Launch, bytes]]]  # a byte, and the work that sets it
 
