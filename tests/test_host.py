@@ -126,7 +126,7 @@ def test_pinned_arrays_need_no_staging():
 
 
 def test_pinned_operands_keep_temporaries_small(monkeypatch):
-    limits = {"allocation_bytes": 2 << 20, "piece_bytes": 10**5, "buffer_bytes": 10**5}
+    limits = {"allocation_bytes": 2 << 20, "piece_bytes": 10**5}
     with vk.Device(**limits) as device:
         monkeypatch.setitem(vk.device._shared, None, device)
         pinned = vk.pinned_empty(500_000, "i4")

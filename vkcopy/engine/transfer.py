@@ -97,7 +97,7 @@ def _pinned_piece_bytes(device: Context, views: Sequence[Any], one_pass: bool) -
     """With nothing to stage, pieces need no waits. They only bound temporaries and submits."""
     if one_pass and all([each.aligned for each in views]):
         return device.limits.bus_bytes
-    return device.limits.buffer_bytes
+    return device.limits.piece_bytes
 
 
 def _overlap(hosts: Sequence[np.ndarray]) -> bool:
