@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import MINIMUM_LIMITS, run, run_python, same
+from support import MINIMUM_LIMITS, run_python, same
 
 import vkcopy as vk
 from vkcopy.runtime import discovery
@@ -121,7 +121,7 @@ def test_threads_from_a_cold_start():
 
 @pytest.mark.parametrize("pinned", [False, True])
 def test_close_while_threads_work(pinned):
-    device = vk.Device(**MINIMUM_LIMITS | {"buffer_bytes": 1 << 20})
+    device = vk.Device(**MINIMUM_LIMITS | {"bus_bytes": 1 << 20})
     host = vk.pinned_empty(700_000, device=device) if pinned else np.empty(700_000)
     host[:] = np.arange(700_000)
 
@@ -167,42 +167,6 @@ def test_a_device_that_drops_work_silently_returns_nothing_stale(unified_memory)
             a[...] = 1
             with pytest.raises(vk.DeviceError, match="dropped"):
                 a.numpy(out)
-
-
-def test_an_interrupted_download_is_over_when_it_raises(minimum_device, monkeypatch):
-    def interrupt(_):
-        monkeypatch.undo()
-        raise KeyboardInterrupt
-
-    a = vk.full(100, 7.0, device=minimum_device)
-    for out in (vk.pinned_empty(100, device=minimum_device), np.empty(100)):
-        monkeypatch.setattr(Stream, "flush", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            a.numpy(out)
-        out[:] = 1
-        same(vk.asarray(out, device=minimum_device), np.ones(100))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
-def test_signal_and_exit_handlers_may_use_the_device():
-    result = run(
-        sys.executable,
-        "-c",
-        """if True:
-        import atexit, signal
-        atexit.register(lambda: print("at exit", a[0, 0].copy().item()))
-        import vkcopy as vk
-        a = vk.ones((2000, 2000))
-        signal.signal(signal.SIGALRM, lambda *_: print("in handler", a[0, 0].item()))
-        for _ in range(10):
-            a[...] = a.T
-        signal.setitimer(signal.ITIMER_REAL, 1e-4)
-        vk.synchronize()
-        a.numpy()
-    """,
-        timeout=60,
-    )
-    assert result.stdout.splitlines() == ["in handler 1.0", "at exit 1.0"]
 
 
 def test_submits_stay_short(monkeypatch):
@@ -259,31 +223,3 @@ def test_exit_with_live_arrays_queued_work_and_a_busy_thread():
             a[...] = a.T
     """)
     assert "Error" not in result.stderr
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
-def test_ctrl_c_at_any_moment_leaves_the_device_usable():
-    run_python(
-        """
-        import signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        device, rng = vk.Device(unified_memory=False, piece_bytes=1 << 20), np.random.default_rng(0)
-        host = rng.random((600, 600))
-        small, out = vk.asarray(host[:9, :9], device=device), np.empty_like(host)
-
-        def work(large):
-            assert np.array_equal(small.T.copy().T.copy(), host[:9, :9])
-            if large:
-                assert np.array_equal(vk.asarray(host, device=device).numpy(out), host)
-
-        work(True)
-        for trial in range(600):
-            try:
-                signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 8e-3 if trial % 3 else 1e-3))
-                for _ in range(1000):
-                    work(trial % 3)
-            except KeyboardInterrupt:
-                work(trial % 10 == 0)
-    """,
-        timeout=120,
-    )

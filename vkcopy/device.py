@@ -15,7 +15,7 @@ DeviceName = int | str | DeviceInfo | None
 
 _open: "weakref.WeakValueDictionary[int, Device]" = weakref.WeakValueDictionary()
 _shared: dict[DeviceName, "Device"] = {}
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 class Device(Context):

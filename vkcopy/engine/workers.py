@@ -24,7 +24,7 @@ Pair = tuple[np.ndarray, np.ndarray]
 
 _tasks: SimpleQueue = SimpleQueue()
 _threads: list[threading.Thread] = []
-_starting = threading.Lock()
+_starting = threading.RLock()
 
 
 class Moves:
@@ -62,8 +62,9 @@ def move(dst: np.ndarray, src: np.ndarray) -> None:
     try:
         moves.start(others)
         np.copyto(*own)
-    finally:
         moves.finish()
+    finally:
+        moves.finish()  # Ctrl-C may have ended the first
 
 
 def chunks(dst: np.ndarray, src: np.ndarray, count: int) -> list[Pair]:

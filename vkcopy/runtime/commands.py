@@ -44,6 +44,7 @@ class CommandList:
         self.count = 0
         self.traffic = self.traffic_when_fed = 0
         self.held: list[Any] = []  # what must outlive the work
+        self.claimed = False  # by an operation that is being added
 
 
 class Recorder:
@@ -60,13 +61,25 @@ class Recorder:
         """Passes the open list on and starts another. A list ends with a barrier."""
         raise NotImplementedError
 
-    def _list_with_room(self, traffic: int) -> CommandList:
+    def _claim(self, count: int, traffic: int, own: CommandList | None = None) -> CommandList:
+        """The open list, once it has room. Its books count the work before that is added.
+
+        A list under another's claim was left by Ctrl-C, or a signal handler has cut in. Its
+        hazards are half noted, so it is closed, and an operation that finds it so starts again.
+        """
         commands = self._open
-        if commands.count and (
-            commands.traffic + traffic > self._submit_bytes or commands.count >= MAX_DISPATCHES
+        while (commands.claimed and commands is not own) or (
+            commands.count
+            and (
+                commands.traffic + traffic > self._submit_bytes or commands.count >= MAX_DISPATCHES
+            )
         ):
             self._close_list()
-        return self._open
+            commands = self._open
+        commands.claimed = True
+        commands.count += count
+        commands.traffic += traffic
+        return commands
 
     def _add(
         self,
@@ -77,33 +90,28 @@ class Recorder:
         """The launches of one operation, with their push constants. They need no order."""
         admitted = None
         for launch, push in launches:
-            commands = self._open
-            if (
-                commands.traffic + launch.traffic > self._submit_bytes
-                or commands.count >= MAX_DISPATCHES
-            ):
-                commands = self._list_with_room(launch.traffic)
-            # Counted first, so that Ctrl-C can only leave the books too cautious.
-            commands.count += 1
-            commands.traffic += launch.traffic
-            commands.held.append(launch)
-            try:
+            while True:
+                commands = self._claim(1, launch.traffic, admitted)
+                commands.held.append(launch)
                 barrier = commands is not admitted and commands.hazards.admit(reads, writes)
-                x, y, z = launch.grid
-                commands.dispatches.add(launch.algorithm, push, x, y, z, barrier)
-            except BaseException:
-                commands.hazards.block_everything()
-                raise
+                if commands is self._open:
+                    break
+            x, y, z = launch.grid
+            commands.dispatches.add(launch.algorithm, push, x, y, z, barrier)
             admitted = commands
+        if admitted:
+            admitted.claimed = False
 
     def _extend(self, recording: Recording) -> None:
         for part in recording.lists:
-            commands = self._list_with_room(part.traffic)
-            commands.count += part.count
-            commands.traffic += part.traffic
-            commands.held.append(recording)
-            commands.hazards.block_everything()
+            while True:
+                commands = self._claim(part.count, part.traffic)
+                commands.held.append(recording)
+                commands.hazards.block_everything()
+                if commands is self._open:
+                    break
             commands.dispatches.extend(part.dispatches)
+            commands.claimed = False
 
 
 class Recording(Recorder):
@@ -115,9 +123,10 @@ class Recording(Recorder):
         self._open.hazards.block_everything()  # a replay follows work that is unknown here
 
     def _close_list(self) -> None:
-        self.lists.append(self._open)
-        self._open = CommandList(self._new_dispatches())
-        self._open.hazards.block_everything()
+        following = CommandList(self._new_dispatches())
+        following.hazards.block_everything()
+        closed, self._open = self._open, following
+        self.lists.append(closed)
 
     def run(
         self,

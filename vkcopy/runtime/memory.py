@@ -7,7 +7,7 @@ import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 GRAIN = 256
 LARGE_GRAIN = 2 << 20
+
+T = TypeVar("T")
 
 
 class Slab:
@@ -56,6 +58,7 @@ class Pool:
         self._slab_bytes = min(slab_bytes, limit)
         self._limit = limit
         self._lock = threading.RLock()
+        self._editing = False
         self._gaps_by_size: list[tuple[int, int, int]] = []  # size, address, slab's address
         self._gaps_by_address: list[tuple[int, int, int]] = []  # address, size, slab's address
         self._live: dict[weakref.ref, tuple[int, int, int]] = {}
@@ -69,13 +72,7 @@ class Pool:
             )
         size = -(-max(nbytes, 1) // GRAIN) * GRAIN
         with self._lock:
-            self._collect()
-            gap_size, address, slab_address = self._best_gap(size) or self._grow(size)
-            self._remove_gap(address, gap_size, slab_address)
-            if gap_size > self._slab_bytes:
-                size = gap_size  # a small array must not pin a large slab
-            elif gap_size > size:
-                self._insert_gap(address + size, gap_size - size, slab_address)
+            address, size, slab_address = self._edit(self._take_gap, size) or self._add_slab(size)
             block = Block(address, nbytes, slab_address)
             self._live[weakref.ref(block, self._dead.append)] = (address, size, slab_address)
             self.used_bytes += size
@@ -98,28 +95,56 @@ class Pool:
     def statistics(self) -> tuple[int, int]:
         """The bytes in use and the bytes reserved."""
         with self._lock:
-            self._collect()
-            return self.used_bytes, sum(slab.size for slab in self.slabs.values())
+            self._edit(lambda _: None, 0)
+            return self.used_bytes, sum(slab.size for slab in list(self.slabs.values()))
 
-    def trim(self, keep_bytes: int = 0) -> None:
-        """Frees empty slabs, largest first, until they hold at most `keep_bytes`."""
+    def trim(self) -> None:
+        """Frees the empty slabs."""
         with self._lock:
-            self._collect()
-            empty = [gap for gap in self._gaps_by_size if gap[0] == self.slabs[gap[2]].size]
-            excess = sum(size for size, _, _ in empty) - keep_bytes
-            if excess > 0:
-                self._wait()
-            while excess > 0:
-                size, address, _ = empty.pop()
-                self._remove_gap(address, size, address)
-                del self.slabs[address]
-                excess -= size
+            self._edit(self._trim, 0)
 
     def close(self) -> None:
         with self._lock:
             self._gaps_by_size, self._gaps_by_address, self._live = [], [], {}
             self._dead.clear()
             self.slabs, self.used_bytes = {}, 0
+
+    def _edit(self, change: Callable[[int], T], nbytes: int) -> T | None:
+        """Takes back dead blocks and changes the gaps, unless a signal handler cut into that."""
+        if self._editing:
+            return None
+        try:
+            self._editing = True
+            self._collect()
+            return change(nbytes)
+        finally:
+            self._editing = False
+
+    def _take_gap(self, size: int) -> tuple[int, int, int]:
+        gap_size, address, slab_address = self._best_gap(size) or self._grow(size)
+        self._remove_gap(address, gap_size, slab_address)
+        if gap_size > self._slab_bytes:
+            size = gap_size  # a small array must not pin a large slab
+        elif gap_size > size:
+            self._insert_gap(address + size, gap_size - size, slab_address)
+        return address, size, slab_address
+
+    def _add_slab(self, size: int) -> tuple[int, int, int]:
+        slab = self._new_slab(size)
+        self.slabs[slab.address] = slab
+        return slab.address, size, slab.address
+
+    def _trim(self, keep_bytes: int) -> None:
+        """Frees empty slabs, largest first, until they hold at most `keep_bytes`."""
+        empty = [gap for gap in self._gaps_by_size if gap[0] == self.slabs[gap[2]].size]
+        excess = sum(size for size, _, _ in empty) - keep_bytes
+        if excess > 0:
+            self._wait()
+        while excess > 0:
+            size, address, _ = empty.pop()
+            self._remove_gap(address, size, address)
+            del self.slabs[address]
+            excess -= size
 
     def _best_gap(self, size: int) -> tuple[int, int, int] | None:
         gaps = self._gaps_by_size
@@ -130,16 +155,17 @@ class Pool:
 
     def _grow(self, size: int) -> tuple[int, int, int]:
         # The cache may match what is in use, so the pool stays within twice its peak.
-        self.trim(max(self.used_bytes + size, 2 * self._slab_bytes))
+        self._trim(max(self.used_bytes + size, 2 * self._slab_bytes))
         roomy = self._slab_bytes if 2 * size <= self._slab_bytes else size + -size % LARGE_GRAIN
         try:
-            slab = self._new_slab(min(roomy, self._limit))
+            address, size, _ = self._add_slab(min(roomy, self._limit))
         except MemoryError:
-            self.trim()
-            slab = self._new_slab(size)
-        self.slabs[slab.address] = slab
-        self._insert_gap(slab.address, slab.size, slab.address)
-        return slab.size, slab.address, slab.address
+            self._wait()
+            self._collect()
+            self._trim(0)
+            address, size, _ = self._add_slab(size)
+        self._insert_gap(address, size, address)
+        return size, address, address
 
     def _collect(self) -> None:
         gaps = self._gaps_by_address

@@ -32,10 +32,10 @@ SLEEP_NS = 50_000_000  # between chances for Ctrl-C
 class Submit:
     """`lock` lets one thread at a time touch the sequence, and its signal handlers too."""
 
-    def __init__(self, sequence: kp.Sequence, held: list[Any], held_bytes: int) -> None:
+    def __init__(self, sequence: kp.Sequence) -> None:
         self.sequence = sequence
-        self.held = held
-        self.held_bytes = held_bytes
+        self.held: list[Any] = []
+        self.held_bytes = 0
         self.lock = threading.RLock()
         self.watched = self.done = False
 
@@ -95,8 +95,8 @@ class Stream(Recorder):
                 if self._held_bytes >= MAX_HELD_BYTES:
                     self._close_list()
             elif self._in_flight:
-                self._in_flight[-1].held.append(host_memory)
                 self._in_flight[-1].held_bytes += nbytes
+                self._in_flight[-1].held.append(host_memory)
 
     def barrier(self) -> None:
         with self._lock:
@@ -155,24 +155,27 @@ class Stream(Recorder):
         if self._last_thread and self._last_thread != threading.get_ident():
             raise DeviceError("the interpreter is shutting down")
 
-    def _is_full(self) -> bool:
-        staging = sum([submit.held_bytes for submit in self._in_flight])
-        return len(self._in_flight) >= MAX_IN_FLIGHT or staging > MAX_IN_FLIGHT_BYTES
+    def _make_room(self) -> None:
+        """Waits until few submits, with little staging, are in flight."""
+        self._retire()
+        while submits := tuple(self._in_flight):
+            staging = sum([each.held_bytes for each in submits])
+            if len(submits) < MAX_IN_FLIGHT and staging <= MAX_IN_FLIGHT_BYTES:
+                return
+            self.wait_for(submits[0])
 
     def _close_list(self) -> None:
         self._check_may_wait()
-        self._retire()
-        while self._in_flight and self._is_full():
-            self._wait_for(self._in_flight[0])
-            self._retire()
+        if self._in_flight:
+            self._make_room()
         try:
-            sequence = self._idle.pop() if self._idle else self._manager.sequence()
-            commands, following = self._open, CommandList(self._new_dispatches())
-            submit = Submit(sequence, commands.held, self._held_bytes)
-            # No call lies between here and the submit, so Ctrl-C cannot separate them.
-            self._open, self._held_bytes = following, 0
+            following = CommandList(self._new_dispatches())
+            submit = Submit(self._idle.pop() if self._idle else self._manager.sequence())
+            # No call lies between here and the submit, so no signal can separate them.
+            commands, self._open = self._open, following
+            submit.held, submit.held_bytes, self._held_bytes = commands.held, self._held_bytes, 0
             self._in_flight += (submit,)
-            sequence.eval_async(commands.dispatches)
+            submit.sequence.eval_async(commands.dispatches)
         except (RuntimeError, MemoryError) as error:
             self.fail(error)
         if self._last_thread:
@@ -201,9 +204,10 @@ class Stream(Recorder):
             oldest = self._in_flight[0]
             if not oldest.done and (oldest.watched or not self._poll(oldest, 0, 0)):
                 return
-            self._in_flight.popleft()
-            oldest.held.clear()
-            self._idle.append(oldest.sequence)
+            if self._in_flight and self._in_flight[0] is oldest:  # or a signal handler retired it
+                self._in_flight.popleft()
+                oldest.held.clear()
+                self._idle.append(oldest.sequence)
 
     def fail(self, cause: Exception) -> NoReturn:
         self.failure = f"the device is lost, and its arrays with it ({cause})"
