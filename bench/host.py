@@ -15,11 +15,12 @@ import numpy as np
 
 import vkcopy as vk
 from bench.cases import Source
-from bench.timing import elapsed, repeating, seconds
+from bench.timing import elapsed, race, repeating, seconds
 from vkcopy.check.oracle import require_same
 
 Measurement = tuple[str, int, dict[str, float]]
 CHECKED_ROWS = [0, -1]
+HOST_TRIALS = 5
 
 
 def size_name(nbytes: int) -> str:
@@ -33,10 +34,10 @@ def matrix(nbytes: int) -> np.ndarray:
 
 
 def _times(torch, ours, theirs) -> dict[str, float]:
-    times = {"vkcopy": seconds(repeating(ours, vk.synchronize))}
+    runners = {"vkcopy": repeating(ours, vk.synchronize)}
     if torch:
-        times["PyTorch"] = seconds(repeating(theirs, torch.cuda.synchronize))
-    return times
+        runners["PyTorch"] = repeating(theirs, torch.cuda.synchronize)
+    return race(runners, HOST_TRIALS)
 
 
 def _transfers(torch, nbytes: int) -> Iterator[Measurement]:

@@ -26,11 +26,21 @@ def elapsed(runner: Runner, count: int) -> float:
     return (perf_counter() - start) / count
 
 
-def seconds(runner: Runner) -> float:
-    """The median of several trials, after a first run that may compile."""
+def _repeats(runner: Runner) -> int:
+    """How many fill a trial, after a first run that may compile."""
     runner(1)
     estimate = elapsed(runner, 1)
     if estimate < TRIAL_SECONDS / 8:
         estimate = elapsed(runner, 8)
-    count = max(1, min(2000, round(TRIAL_SECONDS / estimate)))
-    return median(elapsed(runner, count) for _ in range(TRIALS))
+    return max(1, min(2000, round(TRIAL_SECONDS / estimate)))
+
+
+def race(runners: dict[str, Runner], trials: int) -> dict[str, float]:
+    """Each one's median trial. They take turns, so that a passing load on the host hits all."""
+    counts = {name: _repeats(runner) for name, runner in runners.items()}
+    rounds = [[elapsed(runners[name], n) for name, n in counts.items()] for _ in range(trials)]
+    return dict(zip(runners, map(median, zip(*rounds))))
+
+
+def seconds(runner: Runner) -> float:
+    return race({"": runner}, TRIALS)[""]
