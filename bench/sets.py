@@ -148,7 +148,7 @@ def casts(seed: int) -> list[Case]:
 
 
 def other_casts(seed: int) -> list[Case]:
-    pairs = product([dtype.name for dtype in dtypes.CASTABLE], repeat=2)
+    pairs = product([dtype.name for dtype in dtypes.castable()], repeat=2)
     return [copy(SQUARE, a, to=b) for a, b in pairs if a != b and not {a, b} <= set(COMMON_TYPES)]
 
 

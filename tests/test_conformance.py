@@ -48,7 +48,7 @@ def test_several_tiles_a_group(name, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["strided", "tiled"])
-@pytest.mark.parametrize("src", dtypes.CASTABLE, ids=str)
+@pytest.mark.parametrize("src", dtypes.castable(), ids=str)
 def test_every_pair_in_the_other_families(src, family, device, rng):
     cases.casts(device, rng, src, family)
 

@@ -4,7 +4,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 import pytest
-from support import same
+from support import run_python, same
 
 import vkcopy as vk
 from vkcopy.formats import FORMATS
@@ -61,3 +61,20 @@ def test_unchecked_blocks_match_gguf_across_the_whole_range(name, rng):
     with np.errstate(all="ignore"):
         expected = gguf.quants.quantize(values, gguf.GGMLQuantizationType[name.upper()])
     same(vk.quantize(values, name, check_finite=False), expected)
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "vk.ones(2, 'bfloat16')",
+        "vk.full(2, 0x38, 'u1').view('float8_e4m3fn')",
+        "vk.asarray(np.ones(2, __import__('ml_dtypes').float8_e5m2))",
+    ],
+)
+def test_ml_dtypes_loads_at_its_first_use(first_use):
+    run_python(f"""
+        import sys
+        vk.quantize(vk.asarray(np.ones(32)).astype("f2"), "q4_0").numpy()
+        assert "ml_dtypes" not in sys.modules
+        assert {first_use}.astype("f4").tolist() == [1, 1]
+    """)

@@ -123,10 +123,12 @@ class Array(View):
 
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """The same bytes as another type."""
-        wanted = self.dtype if dtype is None else np.dtype(dtype)
+        wanted = self.dtype if dtype is None else dtype
         native = dtypes.element_type(wanted)
-        if native != wanted:
-            raise TypeError(f"device arrays are in native byte order, and {wanted} is not")
+        if native != np.dtype(wanted):
+            raise TypeError(
+                f"device arrays are in native byte order, and {np.dtype(wanted)} is not"
+            )
         return self.with_layout(layouts.reinterpreted(self.layout, native))
 
     def astype(

@@ -125,7 +125,7 @@ def zeros(
     device: DeviceLike = None,
 ) -> Array:
     """A new array of zeros."""
-    return full(shape, 0, np.dtype(dtype), order, device=device)
+    return full(shape, 0, dtypes.element_type(dtype), order, device=device)
 
 
 def ones(
@@ -136,7 +136,7 @@ def ones(
     device: DeviceLike = None,
 ) -> Array:
     """A new array of ones."""
-    return full(shape, 1, np.dtype(dtype), order, device=device)
+    return full(shape, 1, dtypes.element_type(dtype), order, device=device)
 
 
 def empty_like(

@@ -3,21 +3,22 @@
 import ctypes
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from vkcopy.dtypes import element_type
 
 CPU, _CUDA_PINNED = 1, 3
 _IS_COPIED = 2
 _UNSIGNED = 1
 _VERSIONED = b"dltensor_versioned"
 _TYPES = {
-    4: np.dtype(ml_dtypes.bfloat16),
-    10: np.dtype(ml_dtypes.float8_e4m3fn),
-    11: np.dtype(ml_dtypes.float8_e4m3fnuz),
-    12: np.dtype(ml_dtypes.float8_e5m2),
-    13: np.dtype(ml_dtypes.float8_e5m2fnuz),
+    4: "bfloat16",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
 }
-_CODES = {dtype: code for code, dtype in _TYPES.items()}
+_CODES = {name: code for code, name in _TYPES.items()}
 
 
 class _Tensor(ctypes.Structure):
@@ -64,7 +65,7 @@ def _tensor_in(capsule: object) -> _Tensor:
 class _AsIntegers:
     def __init__(self, producer: Any) -> None:
         self.producer = producer
-        self.dtype: np.dtype | None = None
+        self.dtype: str | None = None
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self.producer.__dlpack__(**options)
@@ -81,12 +82,12 @@ def to_numpy(producer: Any) -> np.ndarray:
         raise BufferError("only CPU tensors can be read through DLPack; move this one to the CPU")
     source = _AsIntegers(producer)
     array = np.from_dlpack(source)
-    return array if source.dtype is None else array.view(source.dtype)
+    return array if source.dtype is None else array.view(element_type(source.dtype))
 
 
 def export(array: np.ndarray, max_version: tuple[int, int] | None) -> Any:
     """A capsule for a fresh copy, which the consumer may keep and write."""
-    code = _CODES.get(array.dtype)
+    code = _CODES.get(array.dtype.name)
     plain = array if code is None else array.view(f"u{array.itemsize}")
     capsule = plain.__dlpack__(max_version=max_version, copy=None)
     if code is not None:

@@ -1,9 +1,9 @@
 """The element types, and the codes that describe them to shaders/cast.glsl."""
 
+from collections.abc import Callable
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -22,46 +22,70 @@ class Specials(IntEnum):
     NO_NEGATIVE_ZERO = 2
 
 
-def _code(dtype: np.dtype, kind: Kind, specials: Specials = Specials.IEEE) -> int:
-    code = dtype.itemsize | kind << 8
-    if kind is Kind.FLOAT:
-        info = ml_dtypes.finfo(dtype)
-        code |= info.nmant << 12 | specials << 18 | (1 - info.minexp) << 20
-    return code
+_NUMPY_TYPES = {
+    "bool": Kind.BOOL,
+    **{f"uint{bits}": Kind.UNSIGNED for bits in (8, 16, 32, 64)},
+    **{f"int{bits}": Kind.SIGNED for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": Kind.FLOAT for bits in (16, 32, 64)},
+    "complex64": Kind.RAW,
+    "complex128": Kind.RAW,
+}
+_ML_TYPES = {
+    "bfloat16": Specials.IEEE,
+    "float8_e5m2": Specials.IEEE,
+    "float8_e4m3fn": Specials.NO_INFINITY,
+    "float8_e4m3fnuz": Specials.NO_NEGATIVE_ZERO,
+    "float8_e5m2fnuz": Specials.NO_NEGATIVE_ZERO,
+}
 
-
-_TABLE: list[tuple] = [
-    (np.bool_, Kind.BOOL),
-    *((f"uint{bits}", Kind.UNSIGNED) for bits in (8, 16, 32, 64)),
-    *((f"int{bits}", Kind.SIGNED) for bits in (8, 16, 32, 64)),
-    *((f"float{bits}", Kind.FLOAT) for bits in (16, 32, 64)),
-    (ml_dtypes.bfloat16, Kind.FLOAT),
-    (ml_dtypes.float8_e5m2, Kind.FLOAT),
-    (ml_dtypes.float8_e4m3fn, Kind.FLOAT, Specials.NO_INFINITY),
-    (ml_dtypes.float8_e4m3fnuz, Kind.FLOAT, Specials.NO_NEGATIVE_ZERO),
-    (ml_dtypes.float8_e5m2fnuz, Kind.FLOAT, Specials.NO_NEGATIVE_ZERO),
-    (np.complex64, Kind.RAW),
-    (np.complex128, Kind.RAW),
-]
-
-CODES = {np.dtype(name): _code(np.dtype(name), *rest) for name, *rest in _TABLE}
-KINDS = {np.dtype(name): kind for name, kind, *_ in _TABLE}
-CASTABLE = [dtype for dtype, kind in KINDS.items() if kind is not Kind.RAW]
+# These hold every type that `element_type` has returned.
+CODES: dict[np.dtype, int] = {}
+KINDS: dict[np.dtype, Kind] = {}
+_NATIVE: dict[np.dtype, np.dtype] = {}
 FLOAT32, FLOAT64, UINT8 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8)
 
-_NATIVE = {dtype: dtype for dtype in CODES} | {
-    dtype.newbyteorder(): dtype for dtype in CODES if dtype.itemsize > 1
-}
+
+def _register(
+    name: str, kind: Kind, specials: Specials = Specials.IEEE, finfo: Callable = np.finfo
+) -> None:
+    dtype = np.dtype(name)
+    code = dtype.itemsize | kind << 8
+    if kind is Kind.FLOAT:
+        info = finfo(dtype)
+        code |= info.nmant << 12 | specials << 18 | (1 - info.minexp) << 20
+    CODES[dtype], KINDS[dtype], _NATIVE[dtype] = code, kind, dtype
+    if dtype.itemsize > 1:
+        _NATIVE[dtype.newbyteorder()] = dtype
+
+
+for _row in _NUMPY_TYPES.items():
+    _register(*_row)
+
+
+@cache
+def _register_ml_types() -> None:
+    import ml_dtypes  # takes most of a second with NumPy before 2.5
+
+    for name, specials in _ML_TYPES.items():
+        _register(name, Kind.FLOAT, specials, ml_dtypes.finfo)
 
 
 def element_type(dtype: DTypeLike | None) -> np.dtype:
     """The supported type with this meaning, in native byte order."""
-    dtype = np.dtype(dtype)
     try:
-        return _NATIVE[dtype]
-    except KeyError:
-        known = ", ".join(each.name for each in CODES)
-        raise TypeError(f"unsupported dtype {dtype}; vkcopy has {known}") from None
+        return _NATIVE[np.dtype(dtype)]
+    except (KeyError, TypeError):
+        _register_ml_types()
+    dtype = np.dtype(dtype)
+    if dtype not in _NATIVE:
+        known = ", ".join([*_NUMPY_TYPES, *_ML_TYPES])
+        raise TypeError(f"unsupported dtype {dtype}; vkcopy has {known}")
+    return _NATIVE[dtype]
+
+
+def castable() -> list[np.dtype]:
+    every = map(element_type, [*_NUMPY_TYPES, *_ML_TYPES])
+    return [dtype for dtype in every if KINDS[dtype] is not Kind.RAW]
 
 
 def is_float(dtype: np.dtype) -> bool:

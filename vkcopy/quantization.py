@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy import arguments, dtypes
@@ -20,7 +18,7 @@ from vkcopy.layout import Layout, Shape, dense, make_layout
 from vkcopy.runtime.context import Context
 
 # The kernels read and write these. Other float types pass through float32.
-DIRECT_TYPES = (np.dtype(np.float32), np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16))
+DIRECT_TYPES = ("float32", "float16", "bfloat16")
 
 
 def quantize(
@@ -43,7 +41,7 @@ def quantize(
     result, dst = result_array(device, out, shape, dtypes.UINT8)
 
     def encode(blocks: View, values: View) -> None:
-        if of.dtype not in DIRECT_TYPES:
+        if of.dtype.name not in DIRECT_TYPES:
             values = contiguous_copy(values, dtypes.FLOAT32)
         codec.encode(blocks, values, form, bool(check_finite))
 
@@ -80,7 +78,7 @@ def dequantize(
         codec.decode(exact, encoded, form)
         copy_views(values, exact)
 
-    decode = partial(codec.decode, form=form) if wanted in DIRECT_TYPES else decode_and_cast
+    decode = partial(codec.decode, form=form) if wanted.name in DIRECT_TYPES else decode_and_cast
     _by_blocks(device, decode, dst, form.length, src, form.nbytes, progress)
     return result
 

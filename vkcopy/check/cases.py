@@ -54,12 +54,12 @@ def convert(
 
 
 def casts(device: vk.Device, rng: Rng, src: np.dtype, family: str, every: int = 1) -> None:
-    for dtype in dtypes.CASTABLE[rng.integers(every) :: every]:
+    for dtype in dtypes.castable()[rng.integers(every) :: every]:
         convert(device, rng, family, hard_values(src), dtype)
 
 
 def saturating_casts(device: vk.Device, rng: Rng, src: np.dtype) -> None:
-    for dtype in filter(dtypes.is_float, dtypes.CASTABLE):
+    for dtype in filter(dtypes.is_float, dtypes.castable()):
         convert(device, rng, "contiguous", hard_values(src), dtype, saturate=True)
 
 
@@ -182,7 +182,7 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
         return [(np.dtype(a), np.dtype(b)) for a, b in map(str.split, names)]
 
     cases: dict[str, Any] = {"reshape": reshapes}
-    for src in dtypes.CASTABLE:
+    for src in dtypes.castable():
         cases[f"cast contiguous {src}"] = partial(casts, src=src, family="contiguous")
         for family in ("strided", "tiled"):
             cases[f"cast {family} {src}"] = partial(casts, src=src, family=family, every=8)
@@ -201,7 +201,7 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
     for src, dtype in pairs("u1 f2", "f4 f8"):
         cases[f"channels {src} {dtype}"] = partial(channel_scales, src=src, dtype=dtype)
     for form in FORMATS:
-        for dtype in DIRECT_TYPES:
+        for dtype in map(dtypes.element_type, DIRECT_TYPES):
             cases[f"dequantize {form.name} {dtype}"] = partial(decodes, form=form, dtype=dtype)
             if form.encodable:
                 cases[f"quantize {form.name} {dtype}"] = partial(encodes, form=form, dtype=dtype)

@@ -26,7 +26,7 @@ def _boundaries(rng: Rng) -> np.ndarray:
     """Each tie of the narrow floats, some of float32 and float64, and each integer type's ends."""
     points = [np.ldexp(1.0, np.arange(-152, 130)), np.array([0, 0.5, 1.5, np.inf, np.nan])]
     with np.errstate(all="ignore"):
-        for dtype in dtypes.CASTABLE:
+        for dtype in dtypes.castable():
             if dtypes.is_float(dtype) and dtype.itemsize <= 2:
                 steps = np.unique(abs(_patterns(dtype).astype(np.float64)))
                 steps = steps[np.isfinite(steps)]
