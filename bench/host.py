@@ -129,11 +129,13 @@ def _at_sizes(torch, sizes) -> Iterator[Measurement]:
 def transfers(torch) -> Iterator[Measurement]:
     yield from _at_sizes(torch, [256 << 20, 2 << 30])
     host = Source((1024, 1024, 3, 1)).host()
+    runners = {}
     for order in [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1), (1, 3, 0, 2)]:
         stored = np.ascontiguousarray(host.transpose(order)).transpose(np.argsort(order))
-        times = _times(None, partial(vk.asarray, stored), None)
         require_same(vk.asarray(stored).numpy(), host)
-        yield f"upload (1024,1024,3,1) stored as {order}", host.nbytes, times
+        runners[str(order)] = repeating(partial(vk.asarray, stored), vk.synchronize)
+    for order, time in race(runners, HOST_TRIALS).items():
+        yield f"upload (1024,1024,3,1) stored as {order}", host.nbytes, {"vkcopy": time}
 
 
 def sweep(torch) -> Iterator[Measurement]:
