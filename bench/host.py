@@ -141,7 +141,7 @@ def transfers(torch) -> Iterator[Measurement]:
 def sweep(torch) -> Iterator[Measurement]:
     """Sizes that `transfers` leaves out, close together where one path hands over to another."""
     small = [kib << 10 for kib in (1, 8, 64, 256, 512)]
-    large = [mib << 20 for mib in (1, 2, 3, 4, 6, 8, 12, 16, 17, 24, 32, 64, 128, 512, 513)]
+    large = [mib << 20 for mib in (1, 2, 3, 4, 6, 8, 12, 16, 17, 24, 32, 33, 64, 65, 128, 512, 513)]
     return _at_sizes(torch, small + large)
 
 

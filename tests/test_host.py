@@ -173,14 +173,16 @@ def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device, monkeypa
 
 def test_uploads_in_a_row_take_bounded_staging():
     with vk.Device(**MINIMUM_LIMITS) as device:
-        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, Limits.piece_bytes)]
-        dst = vk.empty(Limits.piece_bytes, "f8", device=device)  # the GPU falls behind the CPU
-        for host in hosts * 12:
+        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, 2 * Limits.piece_bytes)]
+        dst = vk.empty(hosts[1].size, "f2", device=device)  # the GPU falls behind the CPU
+        for host in hosts * 8:
             vk.copyto(dst[: host.size], host)
-        assert device.memory_stats()["pinned_reserved_bytes"] <= 128 << 20
+        assert device.memory_stats()["pinned_reserved_bytes"] <= 160 << 20
 
 
-@pytest.mark.parametrize("handover", [2 * MIN_SHARE_BYTES, Limits.piece_bytes])
+@pytest.mark.parametrize(
+    "handover", [2 * MIN_SHARE_BYTES, Limits.piece_bytes, 2 * Limits.piece_bytes]
+)
 def test_both_sides_of_each_handover(handover, minimum_device, rng):
     for nbytes in (handover - 1, handover, handover + 1):
         host = rng.integers(0, 256, nbytes, "u1")

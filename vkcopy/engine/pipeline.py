@@ -14,7 +14,6 @@ from vkcopy.engine import pieces, workers
 from vkcopy.engine.copies import snapshot
 from vkcopy.engine.operands import Operand
 from vkcopy.engine.staging import Staged, seen_by
-from vkcopy.engine.views import View
 from vkcopy.runtime.context import Context
 
 PIECES_A_STAGE = 3
@@ -99,24 +98,20 @@ class StagedPiece(Piece):
 
 
 def run(
-    device: Context,
     new_piece: Callable[[Sequence[Operand], int], Piece],
     operands: Sequence[Operand],
     total: int,
+    piece_bytes: int,
     rank: int | None,
     progress: bool,
 ) -> None:
     """`total` is the bytes in the host operands."""
-    piece_bytes = device.limits.piece_bytes
     if total <= piece_bytes and not progress:
         piece = new_piece(operands, 0)
         piece.fill()
         piece.launch()
         piece.drain()
         return
-    if all([isinstance(each, View) for each in operands[1:]]):
-        # A download's threads idle until its first piece lands, so it has at least four.
-        piece_bytes = min(piece_bytes, max(workers.MIN_SHARE_BYTES, total // 4))
     # Each chunk costs a turn at the GIL, so they are as large as still keeps every thread busy.
     chunk_bytes = max(workers.MIN_CHUNK_BYTES, min(total, 2 * piece_bytes) // workers.COUNT)
     parts = pieces.cut(operands, rank, piece_bytes)

@@ -51,7 +51,8 @@ def stream(
     try:
         if len(pinned) < len(hosts) or progress or _overlap(hosts):
             new_piece = partial(StagedPiece, device, operation, bool(pinned))
-            pipeline.run(device, new_piece, operands, total, rank, progress)
+            piece_bytes = _staged_piece_bytes(device, operands, total, one_pass)
+            pipeline.run(new_piece, operands, total, piece_bytes, rank, progress)
         elif total <= (piece_bytes := _pinned_piece_bytes(device, seen, one_pass)):
             operation(*seen)
         else:
@@ -89,8 +90,21 @@ def move_directly(device: Context, dst: Operand, src: Operand, progress: bool) -
     else:
         device.stream.wait()
     arrays = [mapped_array(each) if isinstance(each, View) else each for each in (dst, src)]
-    pipeline.run(device, Piece, arrays, to.nbytes + of.nbytes, None, progress)
+    pipeline.run(Piece, arrays, 2 * to.nbytes, device.limits.piece_bytes, None, progress)
     return True
+
+
+def _staged_piece_bytes(
+    device: Context, operands: Sequence[Operand], total: int, one_pass: bool
+) -> int:
+    (dst, *sources), usual = operands, device.limits.piece_bytes
+    if not usual < total <= 4 * usual:
+        return usual
+    if isinstance(dst, View):
+        # An upload does not wait for the GPU, so in a short one more pieces only cost more.
+        return 2 * usual if one_pass and dst.aligned else usual
+    # A download's threads idle until its first piece lands, so it has at least four.
+    return -(-total // 4) if all([isinstance(each, View) for each in sources]) else usual
 
 
 def _pinned_piece_bytes(device: Context, views: Sequence[Any], one_pass: bool) -> int:
