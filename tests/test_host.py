@@ -160,11 +160,8 @@ def test_pinned_pieces_are_queued_without_waits(monkeypatch, rng):
 def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device, monkeypatch):
     row = vk.pinned_empty(100, "i4", device=minimum_device)
     row[:] = np.arange(100)
-    dst, sources, copy_views = (
-        vk.empty((50, 100), "i4", device=minimum_device),
-        [],
-        general.copy_views,
-    )
+    dst = vk.empty((50, 100), "i4", device=minimum_device)
+    sources, copy_views = [], general.copy_views
     monkeypatch.setattr(general, "copy_views", lambda *a: (sources.append(a[1]), copy_views(*a)))
     vk.copyto(dst, row)
     assert [src.block.slab_address in minimum_device.pool.slabs for src in sources] == [True]

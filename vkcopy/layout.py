@@ -86,6 +86,10 @@ class Layout:
         return make_layout(shape, self.strides, self.dtype)
 
     @cached_property
+    def has_repeats(self) -> bool:
+        return self.unbroadcast.size < self.size
+
+    @cached_property
     def axis_order(self) -> Shape:
         """The axes from slowest to fastest. Those whose stride means nothing keep their places."""
         telling = [i for i, n in enumerate(self.shape) if n > 1 and self.strides[i]]

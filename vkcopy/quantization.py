@@ -1,9 +1,10 @@
 """Converts between floats and ggml's block formats."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy import arguments, dtypes
@@ -41,7 +42,7 @@ def quantize(
     result, dst = result_array(device, out, shape, dtypes.UINT8)
 
     def encode(blocks: View, values: View) -> None:
-        if of.dtype.name not in DIRECT_TYPES:
+        if not _is_direct(of.dtype):
             values = contiguous_copy(values, dtypes.FLOAT32)
         codec.encode(blocks, values, form, bool(check_finite))
 
@@ -78,9 +79,14 @@ def dequantize(
         codec.decode(exact, encoded, form)
         copy_views(values, exact)
 
-    decode = partial(codec.decode, form=form) if wanted.name in DIRECT_TYPES else decode_and_cast
+    decode = partial(codec.decode, form=form) if _is_direct(wanted) else decode_and_cast
     _by_blocks(device, decode, dst, form.length, src, form.nbytes, progress)
     return result
+
+
+@cache  # NumPy builds a type's name anew at each use
+def _is_direct(dtype: np.dtype) -> bool:
+    return dtype.name in DIRECT_TYPES
 
 
 def _converted_shape(layout: Layout, unit: int, new_unit: int, what: str) -> Shape:

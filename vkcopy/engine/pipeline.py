@@ -77,8 +77,8 @@ class StagedPiece(Piece):
         result = self.staged.get(0)
         try:
             for position, each in self.staged.items():
-                repeats = each.mirror.nbytes < each.view.layout.nbytes  # must not cross the bus
-                views[position] = snapshot(each.view) if repeats else each.view
+                # Repeats must not cross the bus.
+                views[position] = snapshot(each.view) if each.view.layout.has_repeats else each.view
                 nbytes += each.mirror.nbytes
             self.operation(*views)
             if result:

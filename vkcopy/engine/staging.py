@@ -20,8 +20,8 @@ def seen_by(device: Context, operands: Sequence[Operand]) -> list[Operand]:
     seen = list(operands)
     for position, each in enumerate(operands):
         if isinstance(each, np.ndarray) and each.base is not None:
-            address, layout = device.host_pool.device_address(each.ctypes.data), layout_of(each)
-            if address is not None and layout.unbroadcast.size == layout.size:
+            address = device.host_pool.device_address(each.ctypes.data)
+            if address is not None and not (layout := layout_of(each)).has_repeats:
                 seen[position] = View(device, each, address, layout)
     device.stream.check_usable()  # a device that another thread has closed knows no pinned arrays
     return seen

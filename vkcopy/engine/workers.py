@@ -1,7 +1,7 @@
 """Copies between host arrays on several threads, while the caller keeps the GPU fed.
 
-The threads run almost no Python, so they hardly contend for the GIL. An executor's futures cost
-more than copying a chunk does.
+The threads run as little Python as they can, since they take turns at the GIL for it. An
+executor's futures cost more than copying a chunk does.
 """
 
 import os
