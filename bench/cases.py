@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from vkcopy.check import oracle
-from vkcopy.formats import block_format
+from vkcopy.core.formats import block_format
 
 SECTOR = 32
 
@@ -82,7 +82,6 @@ class Copy:
     to: str | None = None
     scale: float | tuple[float, ...] | None = None  # a tuple has one value for each of axis 1
     bias: float | tuple[float, ...] | None = None
-    generic: bool = False  # keep a dense copy from the contiguous kernel, to compare the two
 
     @property
     def dtype(self) -> str:

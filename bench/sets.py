@@ -9,8 +9,8 @@ import numpy as np
 
 import vkcopy as vk
 from bench.cases import Blocks, Case, Copy, Join, Rows, Source
-from vkcopy import dtypes
-from vkcopy.formats import FORMATS
+from vkcopy.core import dtypes
+from vkcopy.core.formats import FORMATS
 
 SQUARE = (8192, 8192)
 ROOFLINE = Copy("f32 (8192,8192)", Source(SQUARE))
@@ -40,9 +40,6 @@ def dense(seed: int) -> list[Case]:
     return [
         ROOFLINE,
         copy(SQUARE, to="float16"),
-        Copy(
-            "f32 -> f16 (8192,8192) by the strided kernel", Source(SQUARE), "float16", generic=True
-        ),
         copy(SQUARE, label="scaled", scale=1.1),
         copy((3072, 512), to="float16"),
         copy((2, 512, 8192), axes=(1, 0, 2)),

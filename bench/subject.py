@@ -8,18 +8,8 @@ import vkcopy as vk
 from bench.cases import Blocks, Case, Copy, Join, Source, host_buffer
 from bench.timing import Runner, repeating
 from vkcopy.check.oracle import require_same
-from vkcopy.engine import views
-from vkcopy.planner.axes import Box, axes_of
-from vkcopy.planner.plan import conversion_of
-from vkcopy.planner.runs import strided
 
 CHECKED_ELEMENTS = 10_000
-
-
-def _plan_generic(limits, dst, src) -> vk.Plan:
-    """The strided kernel over the unmerged axes, with all of its index arithmetic."""
-    box = Box(tuple(axes_of(dst, src)[::-1]))
-    return vk.Plan("strided", dst.shape, (strided(limits, box, conversion_of(dst, src), [0]),))
 
 
 class Subject:
@@ -39,10 +29,6 @@ class Subject:
         self.output = dst = vk.zeros(case.shape, case.dtype)
         if isinstance(case, Join):
             work = partial(vk.concatenate, [self.view(x) for x in case.inputs], case.axis, dst)
-        elif isinstance(case, Copy) and case.generic:
-            src = self.view(case.src)
-            launches = dst.device.program(_plan_generic, dst.layout, src.layout)
-            work = partial(views.run, launches, dst, src)
         elif isinstance(case, Copy):
             scale, bias = (vk.asarray(f) if np.ndim(f) else f for f in case.factors())
             work = partial(vk.copyto, dst, self.view(case.src), "unsafe", scale=scale, bias=bias)

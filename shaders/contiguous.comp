@@ -2,17 +2,17 @@
 #extension GL_GOOGLE_include_directive : require
 
 // Both sides dense and in the same order, perhaps the same memory: no index arithmetic.
-// args: length, unused, unused, alignment mask.
 
-#include "common.glsl"
-#include "memory.glsl"
-#include "convert.glsl"
-#include "runs.glsl"
+#include "common/prelude.glsl"
+#include "abi/contiguous.glsl"
+#include "common/memory.glsl"
+#include "common/convert.glsl"
+#include "common/runs.glsl"
 
 void main() {
-    Run run = Run(pushed.dst, pushed.src, int(pushed.args.x), int(DST_SIZE), int(SRC_SIZE), pushed.args.w);
+    Run run = Run(pushed.dst, pushed.src, pushed.run_length, int(DST_SIZE), int(SRC_SIZE), pushed.align_mask);
     Pending packs[MAX_UNROLL];
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) packs[k] = begin_pack(run, item_index(group_index(), k));
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) packs[k] = begin_pack(run, item_index(group_index(), k), SRC_SIZE);
     prepare_conversion();
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) finish_pack(packs[k], ivec2(0), ivec2(0));
+    FOR_EACH_PACK(finish_pack(packs[k], ivec2(0), ivec2(0)))
 }

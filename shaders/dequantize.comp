@@ -3,12 +3,13 @@
 
 // Neighbouring invocations write neighbouring packs. The axes pick a block.
 
-#include "common.glsl"
-#include "memory.glsl"
-#include "axes.glsl"
-#include "cast.glsl"
-#include "formats.glsl"
-#include "decode.glsl"
+#include "common/prelude.glsl"
+#include "abi/dequantize.glsl"
+#include "common/memory.glsl"
+#include "common/axes.glsl"
+#include "common/cast.glsl"
+#include "formats/formats.glsl"
+#include "formats/decode.glsl"
 
 // An invocation decodes two packs that lie 16 elements apart, and so share scales and often bytes.
 const uint LANES_PER_BLOCK = BLOCK_LENGTH / PACK / 2;
@@ -42,7 +43,7 @@ void main() {
     uint first = lane * PACK / 16 * 32 | lane * PACK % 16;
     [[unroll]] for (uint k = 0; k < UNROLL; k++)
         start_place(k, min(item_index(group, k) / LANES_PER_BLOCK, pushed.count - 1));
-    locate(pushed, UNROLL, NO_MARK);
+    locate(UNROLL, false, NO_RESTART);
 
     Codes codes[MAX_UNROLL];
     [[unroll]] for (uint k = 0; k < 2 * UNROLL; k++)

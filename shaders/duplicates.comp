@@ -1,38 +1,51 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// Marks each index of a scatter that a later one repeats, so that the last wins.
-// src: the indices. dst: zeros, a word for each index's mark and then a hash table.
-// args: the axis's extent in 64 bits, and the bits of the table's size.
+// Of a scatter's equal keys the last must win, but invocations run in no order. So this pass sets
+// the sign bit of each key that a later one repeats, and the scatter then skips it.
+//
+// The slots start as zeros. Each comes to hold one more than the latest position with its key.
 
-#include "common.glsl"
-#include "memory.glsl"
-#include "cast.glsl"
-#include "indices.glsl"
+#include "common/prelude.glsl"
+#include "abi/duplicates.glsl"
+#include "common/memory.glsl"
+#include "common/cast.glsl"
 
-uvec2 index_at(uint position) { return wrapped_index(SRC_TYPE, pushed.src, position, pushed.args.xy); }
+uvec2 key_address(uint position) { return add64(pushed.keys, multiply32(position, DST_SIZE)); }
+WritableWords slot_at(uint slot) { return WritableWords(add64(pushed.slots, multiply32(slot, 4))); }
 
-void main() {
-    uint position = item_index(group_index(), 0), bits = pushed.args.z;
-    if (position >= pushed.count) return;
-    uvec2 index = index_at(position);
-    if (!less64(index, pushed.args.xy)) return;
+uvec2 without_sign(uvec2 key) { return key & (DST_SIZE == 4 ? uvec2(~SIGN, 0) : uvec2(~0u, ~SIGN)); }
 
-    // A table as large as the axis needs no hash. Any other is at most half full.
-    uint hash = (index.x ^ index.y * 0x85ebca6bu) * 0x9e3779b1u;
-    bool direct = less64(pushed.args.xy, uvec2((1u << bits) + 1, 0));
-    uint slot = direct ? index.x : ((hash ^ hash >> 15) * 0x85ebca6bu) >> (32 - bits);
+void compete(uint slot, uint position) {
+    uint rival = atomicMax(slot_at(slot).at[0], position + 1);
+    if (rival != 0) atomicOr(WritableWords(key_address(min(rival - 1, position))).at[DST_SIZE / 8], SIGN);
+}
 
-    // A slot holds one more than the latest position seen with its index.
-    WritableWords words = WritableWords(pushed.dst);
-    for (uint probe = 1; probe <= 1u << bits; probe++) {
-        uint holder = atomicCompSwap(words.at[pushed.count + slot], 0, position + 1);
+// The table is at most half full, and these probes visit all of it.
+void compete_by_hash(uvec2 key, uint position) {
+    uint hash = (key.x ^ key.y * 0x85ebca6bu) * 0x9e3779b1u;
+    uint slot = ((hash ^ hash >> 15) * 0x85ebca6bu) >> (32 - pushed.slot_bits);
+    for (uint probe = 1; probe <= 1u << pushed.slot_bits; probe++) {
+        uint holder = atomicCompSwap(slot_at(slot).at[0], 0, position + 1);
         if (holder == 0) return;
-        if (index_at(holder - 1) == index) {
-            uint earlier = min(atomicMax(words.at[pushed.count + slot], position + 1) - 1, position);
-            words.at[earlier] = 1;
+        if (without_sign(load(key_address(holder - 1), DST_SIZE).xy) == key) {
+            compete(slot, position);
             return;
         }
-        slot = (slot + probe) & ((1u << bits) - 1);
+        slot = (slot + probe) & ((1u << pushed.slot_bits) - 1);
+    }
+}
+
+void main() {
+    uvec2 keys[MAX_UNROLL];
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uint position = min(pushed.start + item_index(group_index(), k), pushed.stop - 1);
+        keys[k] = load(key_address(position), DST_SIZE).xy;
+    }
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uint position = pushed.start + item_index(group_index(), k);
+        if (position >= pushed.stop || without_sign(keys[k]) != keys[k]) continue;
+        if (pushed.hashed != 0) compete_by_hash(keys[k], position);
+        else if (keys[k].x >= pushed.first_key && keys[k].x <= pushed.last_key) compete(keys[k].x, position);
     }
 }

@@ -3,15 +3,14 @@
 
 // An invocation encodes one block. The group stores its blocks together, through
 // shared memory, so that neighbouring invocations touch neighbouring bytes.
-// aux[0]: the status word. args: whether to report faults, and the widest store:
-// 4 if the blocks are dense and start at a word, else 2 if each starts at an even address.
 
-#include "common.glsl"
-#include "memory.glsl"
-#include "axes.glsl"
-#include "cast.glsl"
-#include "formats.glsl"
-#include "encode.glsl"
+#include "common/prelude.glsl"
+#include "abi/quantize.glsl"
+#include "common/memory.glsl"
+#include "common/axes.glsl"
+#include "common/cast.glsl"
+#include "formats/formats.glsl"
+#include "formats/encode.glsl"
 
 // Pitches are odd, to spread the blocks over the banks.
 const uint PITCH = (BLOCK_BYTES + 3) / 4 | 1, HALF_BLOCK_PITCH = 17;
@@ -78,17 +77,17 @@ void main() {
     uint first = group_index() * GROUP, own = gl_LocalInvocationID.x;
     if (first >= pushed.count) return;
     start_place(0, min(first + own, pushed.count - 1));
-    locate(pushed, 1, NO_MARK);
+    locate(1, false, NO_RESTART);
     dst_offsets[own] = places[0].dst;
     if (SRC_SIZE == 4) load_blocks_together();
     else load_own_block();
     prepare_encoder();
-    if (!encode_block() && pushed.args.x != 0) report(pushed.aux[0], NOT_FINITE);
+    if (!encode_block() && pushed.check_finite != 0) report(pushed.status, NOT_FINITE);
     [[unroll]] for (uint word = 0; word < (BLOCK_BYTES + 3) / 4; word++) staged[own * PITCH + word] = encoded[word];
     barrier();
 
     uint blocks = min(pushed.count - first, GROUP);
-    if (pushed.args.y == 4 && blocks == GROUP) store_dense_blocks();
-    else if (BLOCK_BYTES % 2 == 0 && pushed.args.y >= 2) store_blocks(blocks, 2);
+    if (pushed.widest_store == 4 && blocks == GROUP) store_dense_blocks();
+    else if (BLOCK_BYTES % 2 == 0 && pushed.widest_store >= 2) store_blocks(blocks, 2);
     else store_blocks(blocks, 1);
 }

@@ -7,14 +7,15 @@
 // Shared memory is too small to hold all that must be in flight, so a group takes several tiles,
 // and the next one loads into registers while the current one goes out.
 
-#include "common.glsl"
-#include "memory.glsl"
-#include "axes.glsl"
-#include "tile_cache.glsl"
-#include "convert.glsl"
-#include "tile_tables.glsl"
-#include "tile_load.glsl"
-#include "tile_store.glsl"
+#include "common/prelude.glsl"
+#include "abi/tiled.glsl"
+#include "common/memory.glsl"
+#include "common/axes.glsl"
+#include "tile/cache.glsl"
+#include "common/convert.glsl"
+#include "tile/tables.glsl"
+#include "tile/load.glsl"
+#include "tile/store.glsl"
 
 // The group's tiles lie a whole grid apart, and one invocation locates each.
 void list_tiles() {
@@ -22,14 +23,14 @@ void list_tiles() {
     if (turn > tiles_per_group()) return;
     uint tile = group_index() + turn * pushed.count;
     start_place(0, tile);
-    locate(pushed, 1, NO_MARK);
+    locate(1, SCALING == BY_ARRAYS, NO_RESTART);
     bvec2 last = equal(places[0].first_two + 1, uvec2(pushed.axes[0].x, pushed.axes[1].x));
     bool exists = turn < tiles_per_group() && places[0].rest == 0;
     TILE(turn, 0) = places[0].dst;
     TILE(turn, 1) = places[0].src;
     TILE(turn, 2) = exists ? (uint(last.x) | uint(last.y) << 1) & ragged_axes() : NO_TILE;
-    TILE(turn, 3) = places[0].factors.x;
-    TILE(turn, 4) = places[0].factors.y;
+    TILE(turn, 3) = places[0].extras.x;
+    TILE(turn, 4) = places[0].extras.y;
     TILE(turn, 5) = columns_to_next_tile() == 0 ? 0 : uint(places[0].first_two.x != 0) | uint(!last.x) << 1;
 }
 

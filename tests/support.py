@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from vkcopy.check.oracle import require_same
-from vkcopy.limits import Limits
+from vkcopy.core.limits import Limits
 
 ROOT = Path(__file__).parent.parent
 MINIMUM_LIMITS = asdict(Limits())
 TINY_LIMITS = MINIMUM_LIMITS | {
     "group_count": 3,
+    "narrow_storage": True,
     "span_bytes": 50_000,
     "submit_bytes": 120_000,
     "piece_bytes": 20_000,

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import vkcopy as vk
-from vkcopy import dtypes
 from vkcopy.check import cases, oracle
 from vkcopy.check.twins import Twin
-from vkcopy.planner import tuning
+from vkcopy.core import dtypes
+from vkcopy.planner.tiles import tuning
 
 MOVES = ("layouts", "index", "join", "reshape", "channels")
 ONE_OF_EACH = [

@@ -10,9 +10,9 @@ from support import MINIMUM_LIMITS, same
 
 import vkcopy as vk
 from vkcopy.check.samples import random_bits
+from vkcopy.core.limits import Limits
 from vkcopy.engine import general
 from vkcopy.engine.workers import MIN_SHARE_BYTES
-from vkcopy.limits import Limits
 from vkcopy.runtime.stream import MAX_HELD_BYTES, Stream
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import same
 
 import vkcopy as vk
-from vkcopy import dlpack
+from vkcopy.interop import dlpack
 
 NARROW = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"]
 HOST = np.arange(12, dtype="f4").reshape(3, 4)

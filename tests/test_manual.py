@@ -59,11 +59,10 @@ def test_benchmark(tmp_path):
     run_python(f"""
         import bench.__main__ as main, bench.sets as sets
         from bench.cases import Blocks, Rows, Source
-        assert len(sets.SETS["ttc57-u8"](0)) == 57 and sets.random(1) != sets.random(2)
+        assert len(sets.SETS["ttc57-u8"](0)) == 47 and sets.random(1) != sets.random(2)
         main.ROOFLINE = sets.copy((64, 64))
         sets.SETS["layout"] = lambda seed: [
             sets.copy((9, 8, 3), "uint8", (2, 0, 1), "float16", (slice(1, None),), scale=0.5),
-            sets.Copy("generic", Source((8, 9)), "float16", generic=True),
             sets.join("", 3, (8, 9), 1),
             Rows("rows", Source((50, 8)), True),
             Blocks("blocks", Source((8, 64)), "q4_0", True),
@@ -73,5 +72,5 @@ def test_benchmark(tmp_path):
         import bench.host
         assert len(list(bench.host._at_sizes(None, [1024]))) == 9
     """)
-    assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 5
+    assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 4
     assert (tmp_path / "run.png").stat().st_size

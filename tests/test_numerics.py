@@ -7,7 +7,7 @@ import pytest
 from support import run_python, same
 
 import vkcopy as vk
-from vkcopy.formats import FORMATS
+from vkcopy.core.formats import FORMATS
 
 FP8 = ml_dtypes.float8_e4m3fn
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vkcopy.layout import dense, indexed, make_layout, transposed
-from vkcopy.limits import Limits
+from vkcopy.core.layout import dense, indexed, make_layout, transposed
+from vkcopy.core.limits import Limits
 from vkcopy.planner.axes import axes_of, pieces, simplified
 from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import Scaling, reciprocal

@@ -1,8 +1,12 @@
 """Copy, permute, cast, scale, join and quantize arrays on any Vulkan GPU."""
 
 from vkcopy.array import Array
-from vkcopy.copying import copyto, explain, scale
-from vkcopy.creation import (
+from vkcopy.device import Device, default_device, devices, synchronize
+from vkcopy.errors import DeviceError
+from vkcopy.graph import Graph, record
+from vkcopy.kernel import Kernel
+from vkcopy.ops.copying import copyto, explain, scale
+from vkcopy.ops.creation import (
     as_strided,
     asarray,
     ascontiguousarray,
@@ -16,14 +20,10 @@ from vkcopy.creation import (
     zeros,
     zeros_like,
 )
-from vkcopy.device import Device, default_device, devices, synchronize
-from vkcopy.errors import DeviceError
-from vkcopy.graph import Graph, record
-from vkcopy.joining import concatenate, stack
-from vkcopy.kernel import Kernel
-from vkcopy.planner.plan import Plan
-from vkcopy.quantization import dequantize, quantize
-from vkcopy.rearranging import pad, roll, take, tile
+from vkcopy.ops.joining import concatenate, stack
+from vkcopy.ops.quantization import dequantize, quantize
+from vkcopy.ops.rearranging import pad, roll, take, tile
+from vkcopy.planner.plan import KernelPlan as Plan
 from vkcopy.runtime.discovery import DeviceInfo
 
 __all__ = [

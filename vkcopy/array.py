@@ -8,15 +8,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from vkcopy import arguments, dlpack, dtypes, selection
-from vkcopy import layout as layouts
+from vkcopy.core import dtypes
+from vkcopy.core import layout as layouts
+from vkcopy.core.layout import Shape, ShapeLike, dense
 from vkcopy.device import Device, resolve
 from vkcopy.engine import general, indexed
 from vkcopy.engine.operands import Operand, broadcast, layout_of, refuse_while_recording
 from vkcopy.engine.transfer import raise_faults
 from vkcopy.engine.views import View
 from vkcopy.errors import DeviceError
-from vkcopy.layout import Shape, ShapeLike, dense
+from vkcopy.interop import dlpack
+from vkcopy.ops import arguments, selection
 from vkcopy.runtime.commands import capture
 from vkcopy.runtime.context import Context
 

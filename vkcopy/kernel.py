@@ -9,10 +9,11 @@ from operator import gt
 from pathlib import Path
 from typing import Any
 
-from vkcopy import arguments, spirv_info
 from vkcopy.array import Array
+from vkcopy.core.layout import ShapeLike, as_integers
 from vkcopy.errors import DeviceError
-from vkcopy.layout import ShapeLike, as_integers
+from vkcopy.ops import arguments
+from vkcopy.runtime import spirv as spirv_info
 from vkcopy.runtime.commands import Launch
 from vkcopy.runtime.context import Context
 

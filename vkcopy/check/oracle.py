@@ -4,8 +4,8 @@ import gguf
 import ml_dtypes
 import numpy as np
 
-from vkcopy import dtypes
-from vkcopy.formats import BlockFormat
+from vkcopy.core import dtypes
+from vkcopy.core.formats import BlockFormat
 
 
 class Mismatch(AssertionError):
@@ -42,6 +42,8 @@ def cast(values: np.ndarray, dtype: np.dtype, saturate: bool = False) -> np.ndar
             result = np.where(high | low, 0, wide).astype(dtype)
             result[high], result[low] = info.max, info.min
             return result
+        if saturate and dtypes.is_integer(values.dtype) and dtypes.is_integer(dtype):
+            values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
         result = values.astype(dtype)
         if saturate and dtypes.is_float(dtype):
             wide, largest = values.astype(np.float64), float(ml_dtypes.finfo(dtype).max)

@@ -5,8 +5,8 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from vkcopy import dtypes
 from vkcopy.check.oracle import cast
+from vkcopy.core import dtypes
 
 Rng = np.random.Generator
 

@@ -1,9 +1,9 @@
 """Encodes and decodes ggml's blocks. An operand here ends in an axis that holds one block."""
 
+from vkcopy.core.formats import BlockFormat
+from vkcopy.core.layout import dense
 from vkcopy.engine.copies import contiguous_copy, copy_views
 from vkcopy.engine.views import View, run
-from vkcopy.formats import BlockFormat
-from vkcopy.layout import dense
 from vkcopy.planner.blocks import VALUE_ALIGNMENT, plan_dequantize, plan_quantize
 
 

@@ -1,16 +1,18 @@
 """Copies between views on one device."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from vkcopy import layout as layouts
-from vkcopy.dtypes import working_type
+from vkcopy.core import layout as layouts
+from vkcopy.core.abi.common import Scaling
+from vkcopy.core.arithmetic import common_alignment
+from vkcopy.core.dtypes import working_type
+from vkcopy.core.layout import Layout, dense, make_layout
 from vkcopy.engine.views import View, run
-from vkcopy.layout import Layout, dense, make_layout
-from vkcopy.planner.axes import common_alignment
+from vkcopy.planner.conversion import Effects
 from vkcopy.planner.copies import plan_copy
-from vkcopy.planner.plan import ALIGNMENT, Scaling
+from vkcopy.planner.plan import ALIGNMENT
 from vkcopy.runtime.commands import Launch
 
 
@@ -37,17 +39,20 @@ def copy_views(dst: View, src: View, factors: Factors = (), saturate: bool = Fal
         run(copy_program(dst, src, saturate), dst, src)
 
 
-def copy_program(dst: View, src: View, *options: Any) -> tuple[Launch, ...]:
+def copy_program(
+    dst: View, src: View, saturate: bool, scaling: Scaling = Scaling.UNSCALED, *factors: Layout
+) -> tuple[Launch, ...]:
     phases = dst.address % ALIGNMENT, src.address % ALIGNMENT
-    return dst.device.program(plan_copy, dst.layout, src.layout, *phases, *options)
+    effects = Effects(scaling, working_type(dst.layout.dtype, src.layout.dtype), saturate)
+    return dst.device.program(plan_copy, dst.layout, src.layout, phases, effects, *factors)
 
 
 def _copy_scaled(dst: View, src: View, factors: Factors, saturate: bool) -> None:
     if isinstance(factors, Scalars):
-        run(copy_program(dst, src, saturate, Scaling.SCALARS), dst, src, *factors)
+        run(copy_program(dst, src, saturate, Scaling.BY_SCALARS), dst, src, *factors)
         return
     scale, bias = (_usable_factor(each, dst, src) for each in factors)
-    launches = copy_program(dst, src, saturate, Scaling.ARRAYS, scale.layout, bias.layout)
+    launches = copy_program(dst, src, saturate, Scaling.BY_ARRAYS, scale.layout, bias.layout)
     run(launches, dst, src, scale, bias)
 
 

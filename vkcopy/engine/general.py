@@ -5,8 +5,9 @@ from math import prod
 
 import numpy as np
 
-from vkcopy import layout as layouts
-from vkcopy.dtypes import working_type
+from vkcopy.core import layout as layouts
+from vkcopy.core.dtypes import working_type
+from vkcopy.core.layout import Shape, dense
 from vkcopy.engine import pieces, transfer
 from vkcopy.engine.copies import Scalars, contiguous_copy, copy_views
 from vkcopy.engine.operands import (
@@ -18,7 +19,6 @@ from vkcopy.engine.operands import (
     with_layout,
 )
 from vkcopy.engine.views import View, constant
-from vkcopy.layout import Shape, dense
 from vkcopy.planner.runs import can_reshape_in_one_pass
 from vkcopy.runtime.context import CACHED_TABLE_BYTES, Context
 
@@ -121,7 +121,7 @@ def _copy_reshaped(
 ) -> None:
     to, of = layout_of(dst), layout_of(src)
     if isinstance(dst, View) and isinstance(src, View) and not arrays:
-        if not can_reshape_in_one_pass(device.limits, to, of):
+        if not can_reshape_in_one_pass(device.tuning, to, of):
             src = contiguous_copy(src).with_layout(dense(to.shape, of.dtype))
         copy_views(dst, src, scalars, saturate)
         return

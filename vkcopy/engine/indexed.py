@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vkcopy.dtypes import UINT8
+from vkcopy.core.abi.indices import Bounds
+from vkcopy.core.dtypes import UINT8
+from vkcopy.core.layout import dense, make_layout
 from vkcopy.engine import general
 from vkcopy.engine.copies import contiguous_copy, copy_views, readable, snapshot
 from vkcopy.engine.operands import (
@@ -17,10 +19,8 @@ from vkcopy.engine.operands import (
 from vkcopy.engine.pieces import apart_from
 from vkcopy.engine.transfer import raise_faults
 from vkcopy.engine.views import View, constant, run
-from vkcopy.layout import dense, make_layout
-from vkcopy.planner.indices import hash_slots, max_indices, plan_duplicates, plan_indexed
+from vkcopy.planner import indices as plans
 from vkcopy.planner.plan import ALIGNMENT
-from vkcopy.planner.runs import Mode
 from vkcopy.runtime.context import Context
 
 WORD = np.dtype(np.uint32)
@@ -37,7 +37,7 @@ def gather(device: Context, dst: Operand, src: Operand, indices: Operand, axis: 
     if isinstance(src, np.ndarray):
         _upload_rows(device, dst, src, indices, axis)
     elif isinstance(dst, View) and dst.device is device and dst.aligned and not dst.overlaps(src):
-        _move_rows(Mode.GATHER, readable(src, dst), dst, indices, axis)
+        _move_rows(False, readable(src, dst), dst, indices, axis)
     else:
         keeps_skipped_rows = isinstance(indices, View)
         for part, chosen in _in_chunks(src, dst, indices, axis):
@@ -56,9 +56,7 @@ def scatter(dst: View, src: Operand, indices: Operand, axis: int) -> None:
         copy_views(dst, result)
         return
     for part, chosen in _in_chunks(dst, src, indices, axis):
-        _move_rows(
-            Mode.SCATTER, dst, readable(general.on_device(dst.device, part), dst), chosen, axis
-        )
+        _move_rows(True, dst, readable(general.on_device(dst.device, part), dst), chosen, axis)
 
 
 def _in_chunks(
@@ -78,7 +76,7 @@ def _in_chunks(
         yield sliced(rows, along(axis, chosen)), sliced(indices, (chosen,))
 
 
-def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int) -> None:
+def _move_rows(scatters: bool, table: View, rows: View, indices: Operand, axis: int) -> None:
     device = table.device
     extent = table.layout.shape[axis]
     if isinstance(indices, np.ndarray):
@@ -86,7 +84,7 @@ def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int)
     elif not extent and indices.layout.size:
         raise IndexError(f"cannot index axis {axis} with size 0")
     indices = general.on_device(device, indices)
-    written = rows if mode is Mode.GATHER else table
+    written = table if scatters else rows
     if not indices.layout.c_contiguous or not indices.aligned or indices.overlaps(written):
         indices = contiguous_copy(indices)
 
@@ -94,7 +92,7 @@ def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int)
         if indices.layout.size:  # nothing moves, but a bad index is still an error
             nothing = constant(device, bytes(1), make_layout((extent,), (0,), UINT8))
             _move_rows(
-                Mode.GATHER,
+                False,
                 nothing,
                 View.allocate(device, dense(indices.layout.shape, UINT8)),
                 indices,
@@ -102,34 +100,40 @@ def _move_rows(mode: Mode, table: View, rows: View, indices: Operand, axis: int)
             )
         return
 
-    count, step = indices.layout.size, max_indices(device.limits)
-    for start in range(0, count, step):
-        chosen, part = indices, rows
-        if count > step:
-            key = slice(start, start + step)
-            chosen, part = indices.sliced(key), rows.sliced(along(axis, key))
-        dst, src = (part, table) if mode is Mode.GATHER else (table, part)
-        launches = device.program(
-            plan_indexed,
-            mode,
-            table.layout,
-            part.layout,
-            axis,
-            chosen.layout.dtype,
-            dst.address % ALIGNMENT,
-            device.status_address,
-        )
-        run(launches, dst, src, chosen, _duplicates(chosen, extent) if mode is Mode.SCATTER else 0)
+    shape, strides = rows.layout.shape, table.layout.strides
+    walked = table.with_layout(
+        make_layout(shape, (*strides[:axis], 0, *strides[axis + 1 :]), table.layout.dtype)
+    )
+    if scatters:
+        indices = _without_repeats(indices, extent)
+    steps = tuple(indices.layout.itemsize * (i == axis) for i in range(len(shape)))
+    dst, src = (walked, rows) if scatters else (rows, walked)
+    layouts = dst.layout, src.layout, make_layout(shape, steps, indices.layout.dtype)
+    options = scatters, Bounds.DROP if scatters else Bounds.RAISE, False, dst.address % ALIGNMENT
+    launches = device.program(
+        plans.plan_indexed, *layouts, plans.IndexedAxis(extent, strides[axis]), *options
+    )
+    device.stream.barrier()
+    run(launches, dst, src, indices, device.status_address)
+    device.stream.barrier()
 
 
-def _duplicates(indices: View, extent: int) -> View:
-    """Starts with a word for each index, which is not zero if a later index is the same."""
-    device, count = indices.device, indices.layout.size
-    shape = (count + hash_slots(count, extent),)
-    marks = View.allocate(device, dense(shape, WORD))
-    copy_views(marks, constant(device, bytes(4), make_layout(shape, (0,), WORD)))
-    run(device.program(plan_duplicates, indices.layout, extent), marks, indices)
-    return marks
+def _without_repeats(indices: View, extent: int) -> View:
+    device, shape = indices.device, (plans.slot_count(indices.layout.size, extent),)
+    keys = View.allocate(device, dense(indices.layout.shape, np.dtype(np.int64)))
+    arguments = (
+        keys.layout,
+        (indices.layout,),
+        (plans.IndexedAxis(extent, 1),),
+        0,
+        Bounds.RAISE,
+        False,
+    )
+    run(device.program(plans.plan_combine, *arguments), keys, indices, 0, 0, device.status_address)
+    slots = View.allocate(device, dense(shape, WORD))
+    copy_views(slots, constant(device, bytes(4), make_layout(shape, (0,), WORD)))
+    run(device.program(plans.plan_duplicates, keys.layout, extent), keys, slots)
+    return keys
 
 
 def _upload_rows(

@@ -1,14 +1,14 @@
 """Copies many inputs into neighbouring parts of one destination."""
 
-from array import array
 from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
 
-from vkcopy.dtypes import UINT8
+from vkcopy.core.dtypes import UINT8
+from vkcopy.core.layout import Layout
 from vkcopy.engine import general, pieces
-from vkcopy.engine.copies import contiguous_copy, copy_program, readable
+from vkcopy.engine.copies import readable
 from vkcopy.engine.operands import (
     Operand,
     along,
@@ -19,10 +19,6 @@ from vkcopy.engine.operands import (
 )
 from vkcopy.engine.views import View
 from vkcopy.engine.workers import move
-from vkcopy.layout import Layout
-from vkcopy.planner import joins, tuning
-from vkcopy.planner.plan import ALIGNMENT
-from vkcopy.runtime.commands import Launch
 from vkcopy.runtime.context import Context
 
 
@@ -59,7 +55,7 @@ def _uploaded_together(device: Context, inputs: Sequence[Operand]) -> list[View]
     small = {
         number: layout_of(each).compact
         for number, each in enumerate(inputs)
-        if isinstance(each, np.ndarray) and 0 < each.nbytes <= tuning.SMALL_COPY_BYTES
+        if isinstance(each, np.ndarray) and 0 < each.nbytes <= device.tuning.small_copy_bytes
     }
     small = {n: layout for n, layout in small.items() if layout.shape == layout_of(inputs[n]).shape}
     starts = list(accumulate((-(-each.nbytes // 16) * 16 for each in small.values()), initial=0))
@@ -89,28 +85,8 @@ def _join_views(dst: View, inputs: Sequence[View], layouts: tuple[Layout, ...], 
         inputs = [readable(each, dst) for each in map(View.with_layout, inputs, layouts)]
         layouts = tuple(each.layout for each in inputs)
 
-    launches, rest = device.large_program(
-        joins.plan_join, dst.layout, layouts, axis, dst.address % ALIGNMENT
-    )
-    if rest.to_gather_first:
-        inputs = list(map(View.with_layout, inputs, layouts))
-        for number in rest.to_gather_first:
-            inputs[number] = contiguous_copy(inputs[number], rest.common_type)
-        _join_views(dst, inputs, tuple(each.layout for each in inputs), axis)
-        return
-
-    calls: list[tuple[Launch, bytes]] = []
-    if launches:
-        addresses = device.table(array("Q", [each.address for each in inputs]).tobytes())
-        for launch in launches:
-            holding = launch._replace(table=(launch.table, addresses))
-            calls.append((holding, launch.push_constants(dst.address, addresses.address, 0, 0)))
-    for number, slot, offset in rest.separate:
-        part, src = dst.with_layout(slot, offset), inputs[number].with_layout(layouts[number])
-        for launch in copy_program(part, src, False):
-            calls.append((launch, launch.push_constants(part.address, src.address, 0, 0)))
-
-    reads = [each.span for each in inputs]
-    if len(reads) > tuning.SEPARATE_INPUTS:
-        reads = [(min([span[0] for span in reads]), max([span[1] for span in reads]))]
-    device.target().run(calls, reads, [dst.span], [dst, inputs])
+    start = 0
+    for src in map(View.with_layout, inputs, layouts):
+        stop = start + src.layout.shape[axis]
+        general.copy(device, dst.sliced(along(axis, slice(start, stop))), src)
+        start = stop

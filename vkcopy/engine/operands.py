@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from vkcopy import layout as layouts
-from vkcopy.dtypes import element_type
+from vkcopy.core import layout as layouts
+from vkcopy.core.dtypes import element_type
+from vkcopy.core.layout import Layout, Shape, make_layout
 from vkcopy.engine.views import View
-from vkcopy.layout import Layout, Shape, make_layout
 from vkcopy.runtime.commands import capture
 
 Operand = View | np.ndarray

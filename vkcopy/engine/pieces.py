@@ -6,10 +6,10 @@ from math import prod
 
 import numpy as np
 
+from vkcopy.core.layout import Layout, Shape
 from vkcopy.engine.copies import snapshot
 from vkcopy.engine.operands import Operand, broadcast, layout_of, sliced, with_layout
 from vkcopy.engine.views import View
-from vkcopy.layout import Layout, Shape
 from vkcopy.planner.axes import halves
 
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from vkcopy import layout as layouts
+from vkcopy.core import layout as layouts
+from vkcopy.core.layout import Layout, make_layout
 from vkcopy.engine.operands import Operand, layout_of
 from vkcopy.engine.views import View
-from vkcopy.layout import Layout, make_layout
 from vkcopy.runtime.context import Context
 
 

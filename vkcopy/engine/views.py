@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from vkcopy import layout as layouts
-from vkcopy.layout import Layout
+from vkcopy.core import layout as layouts
+from vkcopy.core.layout import Layout
 from vkcopy.runtime.commands import Launch
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.hazards import Range
@@ -52,17 +52,16 @@ class View:
 
 def run(launches: Sequence[Launch], dst: View, src: View, *aux: View | int) -> None:
     """Queues one operation. An auxiliary operand is a view that it reads, or 64 bits of its own."""
-    reads, blocks, words = [src.span], [dst.block, src.block], [0, 0]
+    reads, blocks, words = [src.span], [dst.block, src.block], [0] * len(aux)
     for position, operand in enumerate(aux) if aux else ():
         if isinstance(operand, View):
             reads.append(operand.span)
             blocks.append(operand.block)
             operand = operand.address
         words[position] = operand
-    first, second = words
     calls = []
     for launch in launches:
-        calls.append((launch, launch.push_constants(dst.address, src.address, first, second)))
+        calls.append((launch, launch.push_constants(dst.address, src.address, *words)))
     dst.device.target().run(calls, reads, (dst.span,), blocks)
 
 

@@ -7,70 +7,72 @@ values it is aligned to 16 bytes.
 from collections.abc import Callable
 from itertools import pairwise
 
-from vkcopy import dtypes
-from vkcopy.formats import BlockFormat
-from vkcopy.layout import Layout
-from vkcopy.limits import Limits
-from vkcopy.planner import tuning
-from vkcopy.planner.axes import Box, axes_of, common_alignment, pieces, simplified
-from vkcopy.planner.plan import (
-    PUSHED_AXES,
-    Conversion,
-    Dispatch,
-    Pipeline,
-    Plan,
-    encode_axes,
-    encode_parameters,
-    shape_of,
-)
+from vkcopy.core import dtypes
+from vkcopy.core.abi.blocks import DEQUANTIZE, QUANTIZE, DequantizeJob, QuantizeJob
+from vkcopy.core.arithmetic import common_alignment
+from vkcopy.core.formats import BlockFormat
+from vkcopy.core.layout import Layout
+from vkcopy.planner.axes import Box, parts, simplified
+from vkcopy.planner.conversion import conversion_of, pipeline_for
+from vkcopy.planner.plan import Dispatch, KernelPlan, Pipeline, encode_axes, encode_table
+from vkcopy.planner.tuning import Tuning
 
 VALUE_ALIGNMENT = 16
+ENCODE_GROUP_SIZE = 64
 
 
 def plan_quantize(
-    limits: Limits, blocks: Layout, values: Layout, form: BlockFormat, check: bool, address: int
-) -> Plan:
-    source = dtypes.CODES[values.dtype]
-    pipeline = Pipeline("quantize.all", tuning.ENCODE_GROUP_SIZE, 1, source, option=form.code)
+    tuning: Tuning, blocks: Layout, values: Layout, form: BlockFormat, check: bool, phase: int
+) -> KernelPlan:
+    conversion = conversion_of(dtypes.UINT8, values.dtype)
+    own = form.ggml_type, form.nbytes, form.length
+    pipeline = pipeline_for(tuning, QUANTIZE, conversion, 1, 1, *own, group_size=ENCODE_GROUP_SIZE)
 
-    def args(piece: Box) -> list[int]:
-        strides = [axis.dst for axis in piece.axes]
-        in_a_row = all(b.dst == a.dst * a.extent for a, b in pairwise(piece.axes))
+    def job(part: Box) -> QuantizeJob:
+        strides = [axis.dst for axis in part.axes]
+        in_a_row = all(b.dst == a.dst * a.extent for a, b in pairwise(part.axes))
         dense = in_a_row and strides[:1] == [form.nbytes]
-        start = address + piece.offsets[0]
-        return [check, 4 if dense and start % 4 == 0 else common_alignment(start, strides, 2)]
+        start = phase + part.offsets[0]
+        widest = 4 if dense and start % 4 == 0 else common_alignment(start, strides, 2)
+        return QuantizeJob(part.size, len(part.axes), check, widest)
 
-    return _plan(limits, blocks, values, pipeline, args, 1)
+    return _plan(tuning, blocks, values, pipeline, job, 1)
 
 
-def plan_dequantize(limits: Limits, values: Layout, blocks: Layout, form: BlockFormat) -> Plan:
-    conversion = Conversion(dtypes.CODES[values.dtype], 1)
+def plan_dequantize(
+    tuning: Tuning, values: Layout, blocks: Layout, form: BlockFormat
+) -> KernelPlan:
+    conversion = conversion_of(values.dtype, dtypes.UINT8)
     pack = conversion.widest_pack
-    pipeline = conversion.pipeline(
-        "dequantize", limits, pack, tuning.DECODE_UNROLL, form.code, "all"
-    )
-    return _plan(limits, values, blocks, pipeline, lambda _: [], form.length // pack // 2)
+    own = form.ggml_type, form.nbytes, form.length
+    pipeline = pipeline_for(tuning, DEQUANTIZE, conversion, pack, 1, *own)
+
+    def job(part: Box) -> DequantizeJob:
+        return DequantizeJob(part.size, len(part.axes))
+
+    return _plan(tuning, values, blocks, pipeline, job, form.length // pack // 2)
 
 
 def _plan(
-    limits: Limits,
+    tuning: Tuning,
     dst: Layout,
     src: Layout,
     pipeline: Pipeline,
-    args: Callable[[Box], list[int]],
+    job: Callable[[Box], tuple],
     lanes_per_block: int,
-) -> Plan:
-    box = simplified(axes_of(dst, src)[:-1])
+) -> KernelPlan:
+    outer = range(len(dst.shape) - 1)
+    box, kernel = simplified(dst.select_axes(outer), src.select_axes(outer)), pipeline.kernel
     traffic = dst.shape[-1] * dst.itemsize + src.shape[-1] * src.itemsize
-    dispatches = (
+    dispatches = [
         Dispatch(
             pipeline,
-            pipeline.groups_for(piece.size * lanes_per_block),
-            piece.offsets,
-            encode_parameters(piece.size, args(piece), piece.axes),
-            encode_axes(piece.axes) if len(piece.axes) > PUSHED_AXES else b"",
-            piece.size * traffic,
+            pipeline.groups_for(part.size * lanes_per_block),
+            part.offsets,
+            kernel.parameters(job(part), encode_axes(part.axes)),
+            encode_table(part.axes) if len(part.axes) > kernel.axes else b"",
+            part.size * traffic,
         )
-        for piece in pieces(box, limits.submit_bytes // traffic, limits.span_bytes)
-    )
-    return Plan(pipeline.shader.partition(".")[0], shape_of(box.axes), tuple(dispatches))
+        for part in parts(tuning.limits, box, traffic)
+    ]
+    return KernelPlan(kernel.name, box.axes, dispatches)

@@ -1,81 +1,195 @@
-"""Plans for gather and scatter: shaders/strided.comp, after duplicates.comp for a scatter."""
+"""Plans for gather and scatter, and for the passes that prepare their indices."""
 
 import struct
+from collections.abc import Sequence
+from math import gcd
+from typing import NamedTuple
 
 import numpy as np
 
-from vkcopy import dtypes
-from vkcopy.layout import Layout, make_layout
-from vkcopy.limits import Limits
-from vkcopy.planner import runs, tuning
-from vkcopy.planner.axes import Box, axes_of, pieces, simplified
-from vkcopy.planner.plan import (
-    Conversion,
-    Dispatch,
-    Plan,
-    conversion_of,
-    encode_parameters,
-    shape_of,
-)
-from vkcopy.planner.runs import Mode
+from vkcopy.core import dtypes
+from vkcopy.core.abi import indices as abi
+from vkcopy.core.abi.common import SECTOR_BYTES
+from vkcopy.core.abi.indices import Bounds, MaskPass
+from vkcopy.core.arithmetic import ceil_div, next_power_of_two
+from vkcopy.core.layout import Layout
+from vkcopy.planner import runs
+from vkcopy.planner.axes import NO_OFFSETS, Axis, axes_of, box_of, merged, parts, simplified
+from vkcopy.planner.conversion import Conversion, conversion_of, moving_bits, pipeline_for
+from vkcopy.planner.plan import Dispatch, KernelPlan, encode_axes, encode_table
+from vkcopy.planner.tuning import Tuning
 
-INDEX_TRAFFIC = 4 * tuning.SECTOR_BYTES
+MASK_CHUNK_BYTES = 16 * abi.MASK_GROUP * abi.MASK_ROUNDS
+_RANDOM_ACCESS_TRAFFIC = 4 * SECTOR_BYTES
 
 
-def max_indices(limits: Limits) -> int:
-    return limits.submit_bytes // INDEX_TRAFFIC
+class IndexedAxis(NamedTuple):
+    """An axis along which indices, and not coordinates, move."""
+
+    extent: int
+    stride: int
 
 
-def hash_slots(count: int, extent: int) -> int:
-    """The size of the table that finds duplicates among `count` indices."""
-    return 1 << max(1, (min(2 * count, extent) - 1).bit_length())
+def combined_axis(axes: Sequence[IndexedAxis]) -> tuple[IndexedAxis, int]:
+    """One axis that reaches all that these reach, and the offset of its first element."""
+    step = gcd(*[stride for extent, stride in axes if extent > 1])
+    reaches = [(extent - 1) * stride for extent, stride in axes]
+    extent = sum(map(abs, reaches)) // step + 1 if step else 1
+    return IndexedAxis(extent, step), sum(min(reach, 0) for reach in reaches)
 
 
-def plan_duplicates(limits: Limits, indices: Layout, extent: int) -> Plan:
-    conversion = Conversion(4, dtypes.CODES[indices.dtype])
-    pipeline = conversion.pipeline("duplicates", limits, 1, 1, variant="all")
-    count = indices.size
-    parameters = encode_parameters(
-        count, [extent, extent >> 32, hash_slots(count, extent).bit_length() - 1]
-    )
-    groups, traffic = pipeline.groups_for(count), count * INDEX_TRAFFIC
-    dispatch = Dispatch(pipeline, groups, Box(()).offsets, parameters, b"", traffic)
-    return Plan("duplicates", (count,), (dispatch,))
+def key_type(axis: IndexedAxis) -> np.dtype:
+    return dtypes.INT32 if axis.extent < 1 << 31 else dtypes.INT64
 
 
 def plan_indexed(
-    limits: Limits,
-    mode: Mode,
-    table: Layout,
-    rows: Layout,
-    axis: int,
-    index_type: np.dtype,
-    dst_address: int,
-    status_address: int,
-) -> Plan:
-    """Along `axis`, `rows` has an element for each index into `table`."""
-    walked = make_layout(rows.shape, table.strides, table.dtype)
-    dst, src = (rows, walked) if mode is Mode.GATHER else (walked, rows)
-    conversion = conversion_of(dst, src)
+    tuning: Tuning,
+    dst: Layout,
+    src: Layout,
+    indices: Layout,
+    along: IndexedAxis,
+    scatters: bool,
+    bounds: Bounds,
+    zeroes_skipped: bool,
+    dst_phase: int,
+) -> KernelPlan:
+    """The layouts have one shape. The indexed side has no strides where the indices move it."""
+    conversion = conversion_of(dst.dtype, src.dtype)
+    if scatters:
+        # Axes go in the destination's order, in which the indices' own stand for `along`.
+        axes = axes_of(dst, src, indices)
+        axes.sort(key=lambda axis: (abs(axis.dst or along.stride), abs(axis.first)))
+        box = box_of(merged(axes))
+    else:
+        box = simplified(dst, src, indices)
+    by_elements = not box.axes or box.axes[0].first != 0
+    traffic = 2 * SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
+    head = struct.pack("<Qq", *along)
+    own = scatters, dtypes.CODES[indices.dtype]
 
-    # The table's stride along the axis orders the axes, and then gives way to the indices.
-    axes = axes_of(dst, src)
-    dst_stride = axes[axis].dst
-    axes[axis] = axes[axis]._replace(dst=abs(dst_stride), indexed=1)
-    box = simplified(axes)
-    strides = {"dst": dst_stride, "src": 0} if mode is Mode.GATHER else {"dst": 0}
-    box = box._replace(axes=tuple(a._replace(**strides) if a.indexed else a for a in box.axes))
-
-    by_elements = box.axes and box.axes[0].indexed
-    traffic = 2 * tuning.SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
-    option = mode | dtypes.CODES[index_type] << 8
-    stride = table.strides[axis] if table.shape[axis] > 1 else 0
-    tail = struct.pack("<QqQ8x", table.shape[axis], stride, status_address)
     dispatches = []
-    for piece in pieces(box, limits.submit_bytes // traffic, limits.span_bytes):
-        row_stride = stride if mode is Mode.SCATTER else 0
-        dispatch = runs.strided(limits, piece, conversion, [dst_address], option, row_stride)
-        first = piece.offsets[4]
-        offsets = (*piece.offsets[:2], first * index_type.itemsize, first * 4)
-        dispatches.append(dispatch._replace(offsets=offsets, table=dispatch.table + tail))
-    return Plan(mode.name.lower(), shape_of(box.axes), tuple(dispatches))
+    for part in parts(tuning.limits, box, traffic):
+        has_run = part.axes and not part.axes[0].first
+        run, *outer = part.axes if has_run else (runs.ONE_ELEMENT, *part.axes)
+        start = dst_phase + part.offsets[0] | (along.stride if scatters else 0)
+        pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
+        unroll = tuning.strided_unroll if pack > 1 else tuning.element_unroll
+        pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
+        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped)
+        dispatches.append(
+            Dispatch(
+                pipeline,
+                pipeline.groups_for(job.count),
+                part.offsets,
+                abi.INDEXED.parameters(indexed, encode_axes(outer)),
+                encode_table(outer, head),
+                part.size * traffic,
+            )
+        )
+    return KernelPlan("scatter" if scatters else "gather", box.axes, dispatches)
+
+
+def fits_one_group(tuning: Tuning, keys: Layout, arrays: Sequence[Layout]) -> bool:
+    """Whether `plan_combine` can drop repeated keys itself."""
+    near = sum(each.high - each.low for each in (keys, *arrays)) < tuning.limits.span_bytes
+    return near and keys.size <= tuning.group_size
+
+
+def plan_combine(
+    tuning: Tuning,
+    keys: Layout,
+    arrays: tuple[Layout, ...],
+    steps: tuple[IndexedAxis, ...],
+    origin: int | None,
+    bounds: Bounds,
+    drops_repeats: bool,
+) -> KernelPlan:
+    """Adds each array's index times its step to `origin`, or with None to the keys so far."""
+    pipeline = pipeline_for(tuning, abi.COMBINE, _writing(keys.dtype))
+    rows = b"".join(
+        struct.pack(abi.ARRAY_ROW, *step, dtypes.CODES[array.dtype])
+        for array, step in zip(arrays, steps)
+    )
+    box, dispatches = simplified(keys, *arrays), []
+    traffic = keys.itemsize + sum(each.itemsize for each in arrays)
+    for part in parts(tuning.limits, box, traffic):
+        job = abi.CombineJob(
+            part.size,
+            len(part.axes),
+            origin or 0,
+            len(arrays),
+            bounds,
+            origin is None,
+            drops_repeats,
+        )
+        dispatches.append(
+            Dispatch(
+                pipeline,
+                pipeline.groups_for(part.size),
+                part.offsets,
+                abi.COMBINE.parameters(job, encode_axes(part.axes)),
+                encode_table(part.axes) + rows,
+                part.size * traffic,
+            )
+        )
+    return KernelPlan("combine", box.axes, dispatches)
+
+
+def slot_count(count: int, extent: int) -> int:
+    """The size of the table that finds duplicates among `count` keys below `extent`."""
+    hashed = next_power_of_two(2 * count)
+    return extent if extent <= 2 * hashed else hashed
+
+
+def plan_duplicates(tuning: Tuning, keys: Layout, extent: int) -> KernelPlan:
+    """Slots that outgrow the cache are visited a window at a time, in a pass over all keys each."""
+    slots = slot_count(keys.size, extent)
+    hashed = slots < extent
+    window = tuning.cached_bytes // 4
+    if hashed or ceil_div(slots, window) > tuning.most_windows:
+        window = slots
+    pipeline = pipeline_for(tuning, abi.DUPLICATES, _writing(keys.dtype), 1, tuning.element_unroll)
+    step = max(1, tuning.limits.submit_bytes // _RANDOM_ACCESS_TRAFFIC)
+    dispatches = []
+    for first in range(0, slots, window):
+        for start in range(0, keys.size, step):
+            count, last = min(step, keys.size - start), min(first + window, slots) - 1
+            job = abi.DuplicatesJob(
+                start, start + count, slots.bit_length() - 1, hashed, first, last
+            )
+            traffic = count * _RANDOM_ACCESS_TRAFFIC * window // slots
+            parameters = abi.DUPLICATES.parameters(job)
+            dispatches.append(
+                Dispatch(pipeline, pipeline.groups_for(count), NO_OFFSETS, parameters, b"", traffic)
+            )
+    return KernelPlan("duplicates", [Axis(keys.size, 0, 0)], dispatches)
+
+
+def plan_mask(
+    tuning: Tuning,
+    step: MaskPass,
+    size: int,
+    dtype: np.dtype = dtypes.INT64,
+    divisor: int = 1,
+    extent: int = 0,
+) -> KernelPlan:
+    """One pass over a dense mask. The last three arguments describe what `LIST` writes."""
+    pipeline = pipeline_for(
+        tuning, abi.MASK, _writing(dtype), 1, 1, step, group_size=abi.MASK_GROUP
+    )
+    chunks, chunk_traffic = ceil_div(size, MASK_CHUNK_BYTES), MASK_CHUNK_BYTES * dtype.itemsize
+    at_once = max(1, tuning.limits.submit_bytes // chunk_traffic)
+    dispatches = []
+    for first in [0] if step is MaskPass.SUM else range(0, chunks, at_once):
+        stop = chunks if step is MaskPass.SUM else min(first + at_once, chunks)
+        groups = 1 if step is MaskPass.SUM else stop - first
+        parameters = abi.MASK.parameters(abi.MaskJob(size, divisor, extent, first, stop))
+        dispatches.append(
+            Dispatch(pipeline, groups, NO_OFFSETS, parameters, b"", groups * chunk_traffic)
+        )
+    return KernelPlan(f"mask {step.name.lower()}", [Axis(size, 0, 0)], dispatches)
+
+
+def _writing(dtype: np.dtype) -> Conversion:
+    """For a kernel that converts nothing, but must know the type that it writes."""
+    return moving_bits(dtype.itemsize)._replace(dst_type=dtypes.CODES[dtype])

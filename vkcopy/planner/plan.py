@@ -1,157 +1,79 @@
-"""What a planner returns, and its encoding for shaders/common.glsl."""
+"""What a planner returns, and the encoding of axes for shaders/common/axes.glsl."""
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import NamedTuple
 
-from vkcopy import dtypes
-from vkcopy.layout import Layout
-from vkcopy.limits import Limits
-from vkcopy.planner import tuning
+from vkcopy.core.abi.common import Constants
+from vkcopy.core.abi.records import Kernel
 from vkcopy.planner.axes import Axis, Offsets
 
-ALIGNMENT = 64  # plans depend on addresses only modulo this
-PUSHED_AXES = 4
-NO_AXIS = 255
-PARAMETER_BYTES = 88
+ALIGNMENT = 64  # plans depend on an address only by its phase: its remainder by this
+
+_pack_axis = struct.Struct("<2I2i").pack
+_pack_extras = struct.Struct("<2i8x").pack
 
 
-class Scaling(IntEnum):
-    NONE = 0
-    SCALARS = 1
-    ARRAYS = 2
+class Pipeline:
+    """One build of a kernel with its specialization constants. `pipeline_for` makes each once."""
 
+    def __init__(
+        self, kernel: Kernel, variant: str, constants: Constants, own: tuple[int, ...]
+    ) -> None:
+        assert len(own) == len(kernel.constants)
+        self.kernel = kernel
+        self.variant = variant
+        self.constants = constants
+        self.own = tuple(map(int, own))
+        self.items_a_group = constants.group_size * constants.unroll
 
-class Pipeline(NamedTuple):
-    """A shader and its specialization constants, in the order of their ids."""
-
-    shader: str  # with its conversion variant from build_shaders.py
-    group_size: int
-    dst_type: int
-    src_type: int
-    pack: int = 1
-    unroll: int = 1
-    scaling: int = Scaling.NONE
-    saturate: int = False
-    option: int = 0
+    def __repr__(self) -> str:
+        return f"{self.kernel}.{self.variant}{(*self.constants, *self.own)}"
 
     def groups_for(self, items: int) -> int:
-        return -(-items // (self.group_size * self.unroll))
-
-
-class Conversion(NamedTuple):
-    """What happens to each element. A type's low byte is its size."""
-
-    dst_type: int
-    src_type: int
-    scaling: Scaling = Scaling.NONE
-    saturate: bool = False
-
-    @property
-    def dst_size(self) -> int:
-        return self.dst_type & 255
-
-    @property
-    def src_size(self) -> int:
-        return self.src_type & 255
-
-    @property
-    def moves_bits(self) -> bool:
-        return self.src_type == self.src_size
-
-    @property
-    def widest_pack(self) -> int:
-        return 16 // max(self.dst_size, self.src_size)
-
-    @property
-    def variant(self) -> str:
-        wide = "64" if 8 in (self.dst_size, self.src_size) else ""
-        return "bits" if self.moves_bits else ("scale" if self.scaling else "cast") + wide
-
-    def pipeline(
-        self,
-        shader: str,
-        limits: Limits,
-        pack: int,
-        unroll: int,
-        option: int = 0,
-        variant: str = "",
-    ) -> Pipeline:
-        group_size = min(tuning.GROUP_SIZE, limits.group_size)
-        types, effects = self[:2], self[2:]
-        return Pipeline(
-            f"{shader}.{variant or self.variant}",
-            group_size,
-            *types,
-            pack,
-            unroll,
-            *effects,
-            option,
-        )
-
-
-def conversion_of(
-    dst: Layout, src: Layout, scaling: Scaling = Scaling.NONE, saturate: bool = False
-) -> Conversion:
-    saturate = saturate and dtypes.is_float(dst.dtype)
-    if dst.dtype == src.dtype and not scaling and not saturate:
-        return Conversion(dst.itemsize, dst.itemsize)
-    return Conversion(dtypes.CODES[dst.dtype], dtypes.CODES[src.dtype], scaling, saturate)
+        return (items - 1) // self.items_a_group + 1
 
 
 class Dispatch(NamedTuple):
     pipeline: Pipeline
     groups: int
-    offsets: Offsets  # added to the addresses of dst, src and the two auxiliary operands
+    offsets: Offsets  # added to the addresses of the kernel's first operands
     parameters: bytes  # the job, after its addresses
-    table: bytes
+    table: bytes  # what the job has no room for; it costs an upload
     traffic: int  # about how many bytes it moves
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The kernel that runs a job, and the shape left after merging axes (slowest axis first)."""
+class KernelPlan(NamedTuple):
+    """The dispatches that do one job, in any order, and the axes left after merging."""
 
     kernel: str
-    shape: tuple[int, ...]
-    dispatches: tuple[Dispatch, ...] = field(repr=False)
+    axes: Sequence[Axis]
+    dispatches: Sequence[Dispatch]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The merged extents, slowest first."""
+        return tuple(axis.extent for axis in reversed(self.axes)) or (1,)
 
     def __str__(self) -> str:
         count, groups = len(self.dispatches), sum(each.groups for each in self.dispatches)
         return f"{self.kernel} over {self.shape}: {groups} group(s) in {count} dispatch(es)"
 
 
-def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(axis.extent for axis in reversed(axes))
-
-
 def reciprocal(extent: int) -> int:
-    """The multiplier with which `divide` in shaders/axes.glsl divides by `extent`."""
+    """The multiplier with which `divide` in shaders/common/axes.glsl divides by `extent`."""
     return (((1 << (extent - 1).bit_length()) - extent) << 32) // extent + 1
 
 
-def _axis_words(axis: Axis) -> list[int]:
-    return [axis.extent, reciprocal(axis.extent), axis.dst, axis.src]
+def encode_axes(axes: Sequence[Axis]) -> bytes:
+    """The axes as a job holds them."""
+    encoded = b""
+    for extent, dst, src, _, _ in axes:
+        encoded += _pack_axis(extent, reciprocal(extent), dst, src)
+    return encoded
 
 
-def encode_parameters(
-    count: int, args: Sequence[int], axes: Sequence[Axis] = (), mark: int = NO_AXIS
-) -> bytes:
-    words = [*args, 0, 0, 0, 0][:4]
-    for axis in axes[:PUSHED_AXES]:
-        words += _axis_words(axis)
-    return _encode_words([count, len(axes) | mark << 8, *words]).ljust(PARAMETER_BYTES, b"\0")
-
-
-def encode_axes(axes: Sequence[Axis], factor_steps: tuple[int, int] = (0, 0)) -> bytes:
-    """The table of all axes that shaders/axes.glsl reads."""
-    words = []
-    for axis in axes:
-        words += [*_axis_words(axis), axis.scale, axis.bias, *factor_steps]
-    return _encode_words([*words, 0, 0, 0, 0])
-
-
-def _encode_words(words: Sequence[int]) -> bytes:
-    return struct.pack(f"<{len(words)}I", *[word & 0xFFFFFFFF for word in words])
+def encode_table(axes: Sequence[Axis], head: bytes = b"") -> bytes:
+    """All axes with all their strides, after up to 16 bytes of the kernel's own."""
+    rows = [encode_axes([axis]) + _pack_extras(axis.first, axis.second) for axis in axes]
+    return b"".join([head.ljust(16, b"\0"), *rows, bytes(16)])

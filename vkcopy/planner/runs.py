@@ -1,111 +1,118 @@
-"""Dispatches for the kernels that copy along runs: shaders/contiguous.comp and strided.comp."""
+"""Dispatches for the kernels that copy along runs: shaders/contiguous.comp and strided.comp.
 
+A run is the innermost axis. An invocation takes a pack of it: up to 16 bytes that are aligned in
+the destination. So a run that starts inside a pack has one pack more than its length suggests.
+"""
+
+import struct
 from collections.abc import Sequence
-from enum import IntEnum
 
-from vkcopy.layout import Layout
-from vkcopy.limits import Limits
-from vkcopy.planner import tuning
-from vkcopy.planner.axes import Axis, Box, common_alignment, merged
+from vkcopy.core.abi.common import SECTOR_BYTES, Scaling
+from vkcopy.core.abi.copies import CONTIGUOUS, STRIDED, ContiguousJob, RunsJob
+from vkcopy.core.arithmetic import ceil_div
+from vkcopy.core.layout import Layout
+from vkcopy.planner.axes import NO_OFFSETS, Axis, Box, merged
+from vkcopy.planner.conversion import Conversion, pipeline_for
 from vkcopy.planner.plan import (
     ALIGNMENT,
-    NO_AXIS,
-    PUSHED_AXES,
-    Conversion,
     Dispatch,
-    Plan,
-    Scaling,
+    KernelPlan,
     encode_axes,
-    encode_parameters,
-    shape_of,
+    encode_table,
+    reciprocal,
 )
+from vkcopy.planner.tuning import Tuning
 
-
-class Mode(IntEnum):
-    PLAIN = 0
-    GATHER = 1
-    SCATTER = 2
-    RESHAPE = 3
+ONE_ELEMENT = Axis(1, 0, 0)
 
 
 def element_traffic(axes: Sequence[Axis], conversion: Conversion) -> int:
     """Bytes moved for an element, with the unused part of its sectors."""
-    dst_step = min((abs(axis.dst) for axis in axes if axis.dst), default=conversion.dst_size)
-    src_step = min((abs(axis.src) for axis in axes if axis.src), default=conversion.src_size)
-    return min(dst_step, tuning.SECTOR_BYTES) + min(src_step, tuning.SECTOR_BYTES)
+    dst_step = src_step = SECTOR_BYTES
+    for _, dst, src, _, _ in axes:
+        if 0 < abs(dst) < dst_step:
+            dst_step = abs(dst)
+        if 0 < abs(src) < src_step:
+            src_step = abs(src)
+    repeats = src_step == SECTOR_BYTES and not any([axis.src for axis in axes])
+    return dst_step + (conversion.src_size if repeats else src_step)
 
 
 def contiguous(
-    limits: Limits, box: Box, conversion: Conversion, addresses: Sequence[int]
+    tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], traffic: int
 ) -> Dispatch:
+    """`traffic` is that of one element."""
     pack = conversion.widest_pack
     full_loads = conversion.moves_bits or conversion.src_size >= max(4, conversion.dst_size)
-    unroll = max(1 if full_loads else tuning.CONTIGUOUS_UNROLL, 4 // pack)
-    pipeline = conversion.pipeline("contiguous", limits, pack, unroll)
-    lead = (addresses[0] + box.offsets[0]) % ALIGNMENT // conversion.dst_size
-    packs = -(-(lead + box.size) // pack)
-    parameters = encode_parameters(packs, [box.size, 0, 0, ALIGNMENT - 1])
-    traffic = box.size * element_traffic(box.axes, conversion)
-    return Dispatch(pipeline, pipeline.groups_for(packs), box.offsets, parameters, b"", traffic)
+    unroll = max(1 if full_loads else tuning.contiguous_unroll, 4 // pack)
+    pipeline = pipeline_for(tuning, CONTIGUOUS, conversion, pack, unroll)
+    lead = (phases[0] + box.offsets[0]) % ALIGNMENT // conversion.dst_size
+    groups = pipeline.groups_for(ceil_div(lead + box.size, pack))
+    parameters = CONTIGUOUS.parameters(ContiguousJob(box.size, ALIGNMENT - 1))
+    return Dispatch(pipeline, groups, box.offsets, parameters, b"", box.size * traffic)
+
+
+def divide_into_packs(
+    tuning: Tuning, run: Axis, outer: Sequence[Axis], size: int, conversion: Conversion, start: int
+) -> tuple[int, RunsJob]:
+    """The pack, and the job for `size` elements. `start` has the low bits of where runs start."""
+    element = conversion.dst_size
+    pack, boundary = 1, element
+    if run.dst == element:
+        pack = conversion.widest_pack
+        long = run.extent * element >= tuning.sector_run_bytes
+        boundary = SECTOR_BYTES if long else pack * element
+    start |= boundary
+    for axis in outer:
+        start |= axis.dst
+    lead = (boundary - (start & -start)) // element  # the most that any run has
+    packs = ceil_div(lead + run.extent, pack)
+    count = packs * (size // run.extent)
+    return pack, RunsJob(
+        count, len(outer), packs, reciprocal(packs), run.extent, run.dst, run.src, boundary - 1
+    )
 
 
 def strided(
-    limits: Limits,
-    box: Box,
-    conversion: Conversion,
-    addresses: Sequence[int],
-    option: int = Mode.PLAIN,
-    row_stride: int = 0,
+    tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], traffic: int
 ) -> Dispatch:
-    """`row_stride` is the destination's along a scatter's axis, which the box leaves out."""
-    size = conversion.dst_size
-    axes = box.axes
-    if not axes or axes[0].indexed:
-        axes = (Axis(1, 0, 0), *axes)
-    inner, *outer = axes
-
-    # Long runs start their packs on a sector; in short ones the idle lanes would cost more.
-    pack = conversion.widest_pack if inner.dst == size else 1
-    boundary = size if pack == 1 else pack * size
-    if inner.dst == size and inner.extent * size >= 16 * ALIGNMENT:
-        boundary = tuning.SECTOR_BYTES
-    strides = [row_stride, *[axis.dst for axis in outer]]
-    aligned = common_alignment(addresses[0] + box.offsets[0], strides, boundary)
-    packs = -(-((boundary - aligned) // size + inner.extent) // pack)
-
-    walked = [Axis(packs, 0, 0), *outer]
-    count = packs * (box.size // inner.extent)
-    marked = next((number for number, axis in enumerate(walked) if axis.indexed), NO_AXIS)
-    args = [inner.extent, inner.dst, inner.src, boundary - 1]
-    needs_table = option or len(walked) > PUSHED_AXES or conversion.scaling is Scaling.ARRAYS
-    pipeline = conversion.pipeline("strided", limits, pack, tuning.STRIDED_UNROLL, option)
+    """`traffic` is that of one element."""
+    run, *outer = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
+    start = phases[0] + box.offsets[0]
+    pack, job = divide_into_packs(tuning, run, outer, box.size, conversion, start)
+    pipeline = pipeline_for(tuning, STRIDED, conversion, pack, tuning.strided_unroll, False)
+    table = b""
+    if len(outer) > STRIDED.axes or conversion.scaling is Scaling.BY_ARRAYS:
+        table = encode_table(outer, struct.pack("<2i", run.first, run.second))
     return Dispatch(
         pipeline,
-        pipeline.groups_for(count),
+        pipeline.groups_for(job.count),
         box.offsets,
-        encode_parameters(count, args, walked, marked),
-        encode_axes(walked, (inner.scale, inner.bias)) if needs_table else b"",
-        max(box.size * element_traffic(axes, conversion), count * tuning.SECTOR_BYTES // 2),
+        STRIDED.parameters(job, encode_axes(outer)),
+        table,
+        max(box.size * traffic, job.count * SECTOR_BYTES // 2),
     )
 
 
-def can_reshape_in_one_pass(limits: Limits, dst: Layout, src: Layout) -> bool:
+def can_reshape_in_one_pass(tuning: Tuning, dst: Layout, src: Layout) -> bool:
     """The sides of a reshape share no axis to cut along, so it must fit one dispatch."""
-    spans_fit = max(dst.high - dst.low, src.high - src.low) < limits.span_bytes
-    return spans_fit and dst.size * 2 * tuning.SECTOR_BYTES <= limits.submit_bytes
+    spans_fit = max(dst.high - dst.low, src.high - src.low) < tuning.limits.span_bytes
+    return spans_fit and dst.size * 2 * SECTOR_BYTES <= tuning.limits.submit_bytes
 
 
-def plan_reshape(limits: Limits, dst: Layout, src: Layout, conversion: Conversion) -> Plan:
+def plan_reshape(tuning: Tuning, dst: Layout, src: Layout, conversion: Conversion) -> KernelPlan:
+    """Pairs elements in C order: each is a run of its own, located once on each side."""
     dst_axes = merged(Axis(n, s, 0) for n, s in zip(dst.shape[::-1], dst.strides[::-1]))
     src_axes = merged(Axis(n, 0, s) for n, s in zip(src.shape[::-1], src.strides[::-1]))
-    axes = [Axis(1, 0, 0), *dst_axes, *src_axes]
-    pipeline = conversion.pipeline("strided", limits, 1, tuning.STRIDED_UNROLL, Mode.RESHAPE)
+    axes = [*dst_axes, *src_axes]
+    _, job = divide_into_packs(tuning, ONE_ELEMENT, axes, dst.size, conversion, 0)
+    pipeline = pipeline_for(tuning, STRIDED, conversion, 1, tuning.strided_unroll, True)
     dispatch = Dispatch(
         pipeline,
         pipeline.groups_for(dst.size),
-        Box(()).offsets,
-        encode_parameters(dst.size, [1], axes, mark=1 + len(dst_axes)),
-        encode_axes(axes) if len(axes) > PUSHED_AXES else b"",
-        dst.size * 2 * tuning.SECTOR_BYTES,
+        NO_OFFSETS,
+        STRIDED.parameters(job._replace(first_src_axis=len(dst_axes)), encode_axes(axes)),
+        encode_table(axes) if len(axes) > STRIDED.axes else b"",
+        dst.size * 2 * SECTOR_BYTES,
     )
-    return Plan("strided", shape_of(dst_axes), (dispatch,))
+    return KernelPlan("strided", dst_axes, (dispatch,))

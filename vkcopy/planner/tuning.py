@@ -1,33 +1,40 @@
-"""The figures behind the planner's rules. docs/performance.md says where they were measured."""
+"""The figures behind the planner's rules, for one device. They were measured on an H100."""
 
-GROUP_SIZE = 256
-SECTOR_BYTES = 32  # the least that memory moves
+from dataclasses import dataclass
 
-CONTIGUOUS_UNROLL = 2  # where a pack's source is short, or a lookup table has to pay off
-STRIDED_UNROLL = 2
-DECODE_UNROLL = 1
-ENCODE_GROUP_SIZE = 64
+from vkcopy.core.limits import Limits
+from vkcopy.planner.tiles.tuning import TileTuning
 
-# A shared inner axis this long needs no tile, and below this size a tile's tables do not pay.
-LONG_RUN_BYTES = 256
-SMALL_COPY_BYTES = 128 << 10
 
-TILE_SHARED_BYTES = 16 << 10  # with more, too few groups run at once
-TILE_UNROLL = 4
-TILES_PER_GROUP = 3  # at most MAX_TILES in shaders/tile_tables.glsl
-MIN_TILE_GROUPS = 1300  # fewer would leave a large GPU idle at the end
-TILE_ROW_COLUMNS = 512
-TILE_RUN_TARGETS = (128, 192, 256, 512)  # in bytes
-MAX_OVERLAP = 0.3  # of a tile, to let its rows start at sectors
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """Get one from `for_device`. Every planner takes it first."""
 
-# The cost of starting a tile or a run, in bytes of traffic: a run's by whether it starts at a
-# multiple of 128, 64 or 32 bytes, or of none.
-TILE_COST = 16384
-SRC_RUN_COST = (24, 64, 96, 112)
-DST_RUN_COST = (24, 80, 112, 500)
+    limits: Limits
+    tiles: TileTuning
+    group_size: int
+    # The loads that an invocation keeps in flight, in each kernel.
+    contiguous_unroll: int = 2  # where a pack's source is short, or a lookup table has to pay off
+    strided_unroll: int = 2
+    element_unroll: int = 4  # in a gather or scatter of single elements
+    interleave_unroll: int = 8
+    remap_unroll: int = 4
+    remap_rounds: int = 4  # of that many packs, which share the work of locating their elements
+    # Kernels that load element by element take at most this many, so that neighbours share lines.
+    gathered_pack: int = 8
+    # Below this size, the cost of a call outweighs any choice of kernel.
+    small_copy_bytes: int = 128 << 10
+    # Runs this long start their packs on a sector. In shorter ones the idle lanes would cost more.
+    sector_run_bytes: int = 1024
+    # A join of more inputs than this batches them, and inputs narrower than this interleave.
+    separate_inputs: int = 8
+    narrow_input_bytes: int = 128
+    batched_input_bytes: int = 16 << 20
+    batched_transpose_bytes: int = 256 << 10  # this much is served from the cache
+    # Random writes stay in the cache within a window of this size. Each window costs a pass.
+    cached_bytes: int = 16 << 20
+    most_windows: int = 8
 
-# A join of more inputs than this batches them; inputs narrower than this interleave.
-SEPARATE_INPUTS = 8
-NARROW_INPUT_BYTES = 128
-INTERLEAVE_UNROLL = 8
-INTERLEAVE_MAX_PACK = 8
+    @classmethod
+    def for_device(cls, limits: Limits) -> "Tuning":
+        return cls(limits, TileTuning.for_device(limits), min(256, limits.group_size))

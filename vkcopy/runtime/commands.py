@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from vkcopy.runtime import kp
 
 MAX_DISPATCHES = 4096
-_pack_job = struct.Struct("<4Q96s").pack
 
 
 class Launch(NamedTuple):
@@ -25,16 +23,11 @@ class Launch(NamedTuple):
     parameters: bytes  # the push constants that follow the four addresses
     traffic: int
     table: Any  # the memory that `parameters` points to
+    kernel: Any = None
 
-    def push_constants(self, dst: int, src: int, first: int, second: int) -> bytes:
-        offsets = self.offsets
-        return _pack_job(
-            dst + offsets[0],
-            src + offsets[1],
-            first + offsets[2],
-            second + offsets[3],
-            self.parameters,
-        )
+    def push_constants(self, *addresses: int) -> bytes:
+        words = [a + b for a, b in zip((*addresses, 0, 0, 0), (*self.offsets, 0, 0))]
+        return self.kernel.bind(*words[: len(self.kernel.operands)], self.parameters)
 
 
 class CommandList:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vkcopy.dtypes import UINT8
+from vkcopy.core.dtypes import UINT8
+from vkcopy.core.layout import dense
+from vkcopy.core.limits import Limits
 from vkcopy.errors import DeviceError
-from vkcopy.layout import dense
-from vkcopy.limits import Limits
 from vkcopy.planner.copies import plan_copy
-from vkcopy.planner.plan import Dispatch, Pipeline, Plan
+from vkcopy.planner.plan import Dispatch, Pipeline
+from vkcopy.planner.plan import KernelPlan as Plan
+from vkcopy.planner.tuning import Tuning
+from vkcopy.runtime import shaders
 from vkcopy.runtime.commands import Launch, Recording, capture
 from vkcopy.runtime.discovery import DeviceInfo
 from vkcopy.runtime.hazards import EVERYTHING
@@ -42,16 +44,8 @@ Receipt = tuple[memoryview, list[tuple[Launch, bytes]]]  # a byte, and the work 
 FAULTS: dict[int, tuple[type[Exception], str]] = {
     1: (IndexError, "an index on the device was out of bounds; its row was skipped"),
     2: (ValueError, "quantize met a NaN, an infinity or a block whose scale is past float16"),
+    3: (ValueError, "quantize met a negative or non-finite importance"),
 }
-
-
-@cache
-def _spirv(shader: str, native_types: bool) -> bytes:
-    name = f"{shader}.{'native' if native_types else 'portable'}.spv"
-    path = Path(__file__).parent.parent / "spirv" / name
-    if not path.exists():
-        raise DeviceError(f"{path} is missing; run python build_shaders.py")
-    return path.read_bytes()
 
 
 class Context:
@@ -62,6 +56,7 @@ class Context:
             raise DeviceError(f"cannot open {info.name}: {error}") from error
         self.info = info
         self.limits = limits
+        self.tuning = Tuning.for_device(limits)
         self.stream = Stream(manager, limits.submit_bytes, SPIN_NS.get(info.kind, DEFAULT_SPIN_NS))
         weakref.finalize(self, self.stream.close).atexit = False  # runs before any memory goes
         self._manager: kp.Manager | None = manager
@@ -110,7 +105,7 @@ class Context:
         if self._faults[0]:
             with self.stream.paused():
                 faults = self._faults[0]
-                first = faults & -faults
+                first = faults
                 self._faults[0] = faults - first
             if first:
                 error, message = FAULTS[first]
@@ -176,13 +171,13 @@ class Context:
         return memory, [(launch._replace(table=block), push)]
 
     def _program(self, planner: Callable[..., Plan], *args: Any) -> tuple[Launch, ...]:
-        return self.bind(planner(self.limits, *args))
+        return self.bind(planner(self.tuning, *args))
 
     def _large_program(
         self, planner: Callable[..., tuple[Plan, Any]], *args: Any
     ) -> tuple[tuple[Launch, ...], Any]:
         """For planners whose tables grow with their arguments, and that return more than a plan."""
-        plan, rest = planner(self.limits, *args)
+        plan, rest = planner(self.tuning, *args)
         return self.bind(plan), rest
 
     def _launch(self, dispatch: Dispatch, table: Block | None) -> Launch:
@@ -191,11 +186,23 @@ class Context:
         grid = (-(-dispatch.groups // rows), rows, 1)
         parameters = (table.address if table else 0).to_bytes(8, "little") + dispatch.parameters
         algorithm = self._algorithm(dispatch.pipeline)
-        return Launch(algorithm, grid, dispatch.offsets, parameters, dispatch.traffic, table)
+        return Launch(
+            algorithm,
+            grid,
+            dispatch.offsets,
+            parameters,
+            dispatch.traffic,
+            table,
+            dispatch.pipeline.kernel,
+        )
 
     def _specialize(self, pipeline: Pipeline) -> kp.Algorithm:
-        spirv = _spirv(pipeline.shader, self.limits.native_types)
-        return self.compile(spirv, pipeline[1:], JOB_BYTES)
+        kind = self.limits.shader_class
+        controls = ["shaderRoundingModeRTEFloat32", "shaderSignedZeroInfNanPreserveFloat32"]
+        if kind == "native":
+            controls += [name[:-2] + "16" for name in controls] + ["shaderDenormPreserveFloat16"]
+        spirv = shaders.load(f"{pipeline.kernel}.{pipeline.variant}.{kind}", tuple(controls))
+        return self.compile(spirv, (*pipeline.constants, *pipeline.own), JOB_BYTES)
 
     def _upload_table(self, data: bytes) -> Block:
         # Rounded up to a power of two, so that tables of any size share a few plans.

@@ -7,8 +7,8 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from vkcopy.core.limits import Limits
 from vkcopy.errors import DeviceError
-from vkcopy.limits import Limits
 
 if TYPE_CHECKING:
     from vkcopy.runtime import kp
@@ -126,6 +126,7 @@ def describe(index: int, raw: dict[str, Any]) -> DeviceInfo:
         allocation_bytes=min(raw["max_buffer"], memory) // 256 * 256,
         submit_bytes=_DISCRETE_SUBMIT_BYTES if kind == "discrete" else Limits.submit_bytes,
         unified_memory=kind != "discrete" and bool(cached & _DEVICE_LOCAL),
+        narrow_storage=True,
         native_types=all(has[feature] for feature in _FOR_NATIVE_TYPES)
         and raw["denorm_independence"] != "None",
     )

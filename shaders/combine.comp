@@ -1,0 +1,48 @@
+#version 460
+#extension GL_GOOGLE_include_directive : require
+
+// Turns several index arrays into one array of keys, so that one gather or scatter can serve.
+// A key counts steps from the lowest address that the indices can reach. A negative one is skipped.
+
+#include "common/prelude.glsl"
+#include "abi/combine.glsl"
+#include "common/memory.glsl"
+#include "common/axes.glsl"
+#include "common/cast.glsl"
+#include "common/indices.glsl"
+
+const uvec2 SKIPPED = uvec2(~0u);
+
+shared uvec2 group_keys[GROUP];
+
+uvec2 with_array(uvec2 key, uint number, uvec2 address) {
+    if (number >= pushed_arrays()) return key;
+    uvec4 axis = Quads(table_tail()).at[2 * number];
+    uint type = Quads(table_tail()).at[2 * number + 1].x;
+    uvec2 index = bounded(type, load_index(type, address), axis.xy, pushed_bounds());
+    if (less64(index, axis.xy)) return key.y >= SIGN ? key : add64(key, multiply_low64(index, axis.zw));
+    if (pushed_bounds() == RAISE) report(pushed.status, BAD_INDEX);
+    return SKIPPED;
+}
+
+bool is_repeated(uvec2 key) {
+    group_keys[gl_LocalInvocationID.x] = key;
+    barrier();
+    for (uint later = gl_LocalInvocationID.x + 1; later < pushed.count; later++) {
+        if (group_keys[later] == key) return true;
+    }
+    return false;
+}
+
+void main() {
+    uint position = item_index(group_index(), 0);
+    start_place(0, min(position, pushed.count - 1));
+    locate(1, true, NO_RESTART);
+    uvec2 address = advance(pushed.dst, places[0].dst), key = pushed.origin;
+    if (pushed_accumulates() != 0) key = load_index(DST_TYPE, address);
+    key = with_array(key, 0, advance(pushed.src, places[0].src));
+    key = with_array(key, 1, advance(pushed.first, places[0].extras.x));
+    key = with_array(key, 2, advance(pushed.second, places[0].extras.y));
+    if (pushed_drops_repeats() != 0 && is_repeated(key)) key = SKIPPED;
+    if (position < pushed.count) store(address, DST_SIZE, key.xyxy);
+}

@@ -1,0 +1,41 @@
+#version 460
+#extension GL_GOOGLE_include_directive : require
+
+// Gather and scatter: a strided copy in which each run is moved by an index, on the source's side
+// or with SCATTERS on the destination's. A scatter's indices hold no repeats; see duplicates.comp.
+
+#include "common/prelude.glsl"
+#include "abi/indexed.glsl"
+#include "common/memory.glsl"
+#include "common/strided.glsl"
+#include "common/indices.glsl"
+
+void main() {
+    locate_runs(true, NO_RESTART);
+    uvec2 extent = table_head().xy, stride = table_head().zw;
+    uvec2 indices[MAX_UNROLL];
+    [[unroll]] for (uint k = 0; k < UNROLL; k++)
+        indices[k] = load_index(INDEX_TYPE, advance(pushed.indices, places[k].extras.x));
+
+    Pending packs[MAX_UNROLL];
+    bool valid[MAX_UNROLL];
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uvec2 index = bounded(INDEX_TYPE, indices[k], extent, pushed_bounds());
+        valid[k] = less64(index, extent);
+        uvec2 offset = valid[k] ? multiply_low64(index, stride) : uvec2(0);
+        Run run = run_of(k);
+        if (SCATTERS != 0) run.dst = add64(run.dst, offset);
+        else run.src = add64(run.src, offset);
+        if (!valid[k] && pushed_zeroes_skipped() == 0) run.count = 0;
+        packs[k] = begin_pack(run, pack_numbers[k], SRC_SIZE);
+    }
+
+    prepare_conversion();
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        if (!valid[k]) {
+            if (pushed_bounds() == RAISE) report(pushed.status, BAD_INDEX);
+            packs[k].low = packs[k].high = uvec4(0);
+        }
+        finish_pack(packs[k], ivec2(0), ivec2(0));
+    }
+}

@@ -1,0 +1,1 @@
+"""What every layer shares: layouts, element types, block formats, limits and the shaders' ABI."""

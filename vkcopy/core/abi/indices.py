@@ -1,0 +1,98 @@
+"""The kernels that gather and scatter, and those that prepare their indices."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from vkcopy.core.abi.common import CASTING_VARIANTS
+from vkcopy.core.abi.records import Byte, Int, Kernel, Uint, Wide
+
+
+class Bounds(IntEnum):
+    """What becomes of an index outside its axis."""
+
+    RAISE = 0  # a negative one counts from the end; any other is a fault, and is skipped
+    WRAP = 1
+    CLIP = 2
+    DROP = 3  # it is skipped, a negative one too
+
+
+class IndexedJob(NamedTuple):
+    """A RunsJob, with the indices as the axes' third operand.
+
+    The table's head holds the extent and the stride of the axis that they index, 64 bits each.
+    """
+
+    count: Uint
+    rank: Uint
+    packs: Uint
+    packs_reciprocal: Uint
+    run_length: Int
+    dst_step: Int
+    src_step: Int
+    align_mask: Uint
+    bounds: Byte
+    zeroes_skipped: Byte  # a gather writes zeros for an index that it skips
+
+
+INDEXED = Kernel(
+    "indexed",
+    operands=("dst", "src", "indices", "status"),
+    job=IndexedJob,
+    axes=3,
+    constants=("scatters", "index_type"),
+    variants=CASTING_VARIANTS,
+)
+
+COMBINED_ARRAYS = 3
+
+
+class CombineJob(NamedTuple):
+    """After its axes, the table has an ARRAY_ROW for each of the index arrays."""
+
+    count: Uint
+    rank: Uint
+    origin: Wide  # the key of indices that are all zero
+    arrays: Byte
+    bounds: Byte
+    accumulates: Byte  # the keys of earlier arrays are in dst already
+    drops_repeats: Byte  # one group holds all keys, and skips each that a later one repeats
+
+
+# The extent of the axis that it indexes, what one step along that adds to the key, and its type.
+ARRAY_ROW = "<QqI12x"
+
+COMBINE = Kernel(
+    "combine", operands=("dst", "src", "first", "second", "status"), job=CombineJob, axes=3
+)
+
+
+class DuplicatesJob(NamedTuple):
+    start: Uint  # the positions that this dispatch looks at
+    stop: Uint
+    slot_bits: Uint
+    hashed: Uint  # there are fewer slots than keys
+    first_key: Uint  # the keys that this dispatch looks at, unless they are hashed
+    last_key: Uint
+
+
+DUPLICATES = Kernel("duplicates", operands=("keys", "slots"), job=DuplicatesJob)
+
+# A group takes this many rounds of 16 bytes an invocation.
+MASK_GROUP, MASK_ROUNDS = 128, 4
+
+
+class MaskPass(IntEnum):
+    COUNT = 0
+    SUM = 1
+    LIST = 2
+
+
+class MaskJob(NamedTuple):
+    size: Wide  # of the mask
+    divisor: Wide  # a listed coordinate is position / divisor % extent
+    extent: Wide
+    first_chunk: Uint  # a chunk is what one group takes
+    chunks: Uint  # where this dispatch ends
+
+
+MASK = Kernel("mask", operands=("dst", "mask", "counts"), job=MaskJob, constants=("pass",))

@@ -1,0 +1,1 @@
+"""NumPy's names and rules, one family a file."""

@@ -1,0 +1,1 @@
+"""Plans for shaders/tiled.comp, which copies through shared memory."""
