@@ -65,7 +65,7 @@ def main(argv: list[str] | None = None) -> None:
     plain = measure(ROOFLINE, subject, peers)
     roofline = max(report.rate(plain, who) for who in plain["seconds"])
     print(f"{device.name}: the roofline, the fastest plain copy, is {roofline:.4g} GB/s")
-    run = {"device": device.name, "driver": device.info.driver, "seed": options.seed}
+    run = {"device": device.name, "driver": device._context.info.driver, "seed": options.seed}
     run |= {"roofline": roofline, "sets": {}}
 
     for name in options.sets:

@@ -17,10 +17,10 @@ shared uvec2 group_keys[GROUP];
 
 uvec2 with_array(uvec2 key, uint number, uvec2 address) {
     if (number >= pushed_arrays()) return key;
-    uvec4 axis = Quads(table_tail()).at[2 * number];
-    uint type = Quads(table_tail()).at[2 * number + 1].x;
-    uvec2 index = bounded(type, load_index(type, address), axis.xy, pushed_bounds());
-    if (less64(index, axis.xy)) return key.y >= SIGN ? key : add64(key, multiply_low64(index, axis.zw));
+    IndexArray array = IndexArrays(table_tail()).at[number];
+    uvec2 index = array.type == 0 ? address : load_index(array.type, address);
+    index = bounded(array.type, index, array.extent, pushed_bounds());
+    if (less64(index, array.extent)) return key.y >= SIGN ? key : add64(key, multiply_low64(index, array.step));
     if (pushed_bounds() == RAISE) report(pushed.status, BAD_INDEX);
     return SKIPPED;
 }

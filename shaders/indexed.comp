@@ -32,10 +32,9 @@ void main() {
 
     prepare_conversion();
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        if (!valid[k]) {
-            if (pushed_bounds() == RAISE) report(pushed.status, BAD_INDEX);
-            packs[k].low = packs[k].high = uvec4(0);
-        }
-        finish_pack(packs[k], ivec2(0), ivec2(0));
+        if (valid[k]) continue;
+        if (pushed_bounds() == RAISE) report(pushed.status, BAD_INDEX);
+        packs[k].low = packs[k].high = uvec4(0);
     }
+    FOR_EACH_PACK(finish_pack(packs[k], ivec2(0), ivec2(0)))
 }

@@ -10,9 +10,12 @@
 #include "common/strided.glsl"
 
 void main() {
-    locate_runs(SCALING == BY_ARRAYS, RESHAPES != 0 ? pushed.first_src_axis : NO_RESTART);
+    locate_runs(SCALING == BY_ARRAYS, SOURCE == RESHAPED ? pushed.first_src_axis : NO_RESTART);
     Pending packs[MAX_UNROLL];
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) packs[k] = begin_pack(run_of(k), pack_numbers[k], SRC_SIZE);
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        if (SOURCE == IN_JOB) packs[k] = pack_of_value(run_of(k), pack_numbers[k], uvec4(pushed.scale, pushed.bias));
+        else packs[k] = begin_pack(run_of(k), pack_numbers[k], SRC_SIZE);
+    }
     prepare_conversion();
     ivec2 factor_steps = SCALING == BY_ARRAYS ? ivec2(table_head().xy) : ivec2(0);
     FOR_EACH_PACK(finish_pack(packs[k], places[k].extras, factor_steps))

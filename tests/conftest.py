@@ -60,5 +60,5 @@ def tiny_device():
 def any_device(request, monkeypatch):
     """Each of the two, also as the default for operations between host arrays."""
     chosen = request.getfixturevalue(request.param)
-    monkeypatch.setitem(vk.device._shared, None, chosen)
+    monkeypatch.setitem(vk.device._by_name, None, chosen)
     return chosen

@@ -58,4 +58,4 @@ def compile_glsl(source, folder):
 
 
 def count_dispatches(graph):
-    return sum(part.count for each in graph._recordings.values() for part in each.lists)
+    return sum(len(batch.works) for each in graph._batches.values() for batch in each)

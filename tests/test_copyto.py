@@ -115,7 +115,7 @@ def test_python_scalars_follow_numpy():
         (ValueError, "broadcast", np.ones(4, "i4"), {}),
         (ValueError, "reshape", np.ones(7, "i4"), {"reshape": True}),
         (TypeError, "same_kind", np.ones(3, "f4"), {}),
-        (TypeError, "same_kind", np.ones(3, "i4"), {"scale": 2}),
+        (TypeError, "same_kind", np.ones(3, "i4"), {"scale": 2.0}),
         (TypeError, "complex", np.ones(3, "c8"), {"casting": "unsafe"}),
         (TypeError, "complex", np.ones(3, "i4"), {"casting": "unsafe", "scale": 1j}),
         (ValueError, "broadcast", np.ones(3, "i4"), {"casting": "unsafe", "bias": np.ones(2)}),

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support import MINIMUM_LIMITS, run_python, same
+from vkcopy.runtime.stream import Stream
 
 import vkcopy as vk
 from vkcopy.runtime import discovery
-from vkcopy.runtime.stream import Stream
 
 
 def described(*changes):

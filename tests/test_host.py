@@ -7,13 +7,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support import MINIMUM_LIMITS, same
+from vkcopy.engine.workers import MIN_SHARE_BYTES
+from vkcopy.runtime.stream import MAX_PENDING_STAGING
 
 import vkcopy as vk
 from vkcopy.check.samples import random_bits
 from vkcopy.core.limits import Limits
-from vkcopy.engine import general
-from vkcopy.engine.workers import MIN_SHARE_BYTES
-from vkcopy.runtime.stream import MAX_HELD_BYTES, Stream
+from vkcopy.engine.host.workers import MIN_SHARE_BYTES
+from vkcopy.runtime.queue import MAX_PENDING_STAGING, Queue
 
 
 def forms(clean, folder):
@@ -90,7 +91,7 @@ def test_a_dense_upload_is_linear_in_any_order(last, order, minimum_device, rng)
 @pytest.mark.parametrize("shift", [-700, -1, 0, 1, 700])
 def test_host_overlap(shift, any_device, rng):
     a = rng.standard_normal((900, 1000), np.float32).ravel()[
-        : 700_000 if any_device.limits.group_count > 3 else 60_000
+        : 700_000 if any_device._context.limits.group_count > 3 else 60_000
     ]
     to, of = slice(1000, -1000), slice(1000 + shift, shift - 1000)
     expected = a.copy()
@@ -128,10 +129,10 @@ def test_pinned_arrays_need_no_staging():
 def test_pinned_operands_keep_temporaries_small(monkeypatch):
     limits = {"allocation_bytes": 2 << 20, "piece_bytes": 10**5}
     with vk.Device(**limits) as device:
-        monkeypatch.setitem(vk.device._shared, None, device)
+        monkeypatch.setitem(vk.device._by_name, None, device)
         pinned = vk.pinned_empty(500_000, "i4")
         pinned[:] = np.arange(500_000)
-        monkeypatch.setattr(device.pool, "_limit", 10**5)
+        monkeypatch.setattr(device._context.memory.arrays, "limit", 10**5)
         vk.copyto(pinned[1:], pinned[:-1])
         same(pinned[1:], np.arange(499_999, dtype="i4"))
 
@@ -145,32 +146,31 @@ def test_pinned_operands_keep_temporaries_small(monkeypatch):
 
 
 def test_pinned_pieces_are_queued_without_waits(monkeypatch, rng):
-    waits, wait_for = [], Stream._wait_for
+    waits, wait_for = [], Queue.wait_for
     with vk.Device(**MINIMUM_LIMITS | {"bus_bytes": 10**5}) as device:
         src, dst = vk.pinned_empty((2, 400, 400), "f4", device=device)
         src[:], dst[:] = rng.random(src.shape), 0
         array = vk.empty(src.shape, "f4", device=device)
-        monkeypatch.setattr(Stream, "_wait_for", lambda *args: waits.append(wait_for(*args)))
+        monkeypatch.setattr(Queue, "wait_for", lambda *args: waits.append(wait_for(*args)))
         vk.copyto(array, src.T)
         array.numpy(dst)
         assert len(waits) == 2
     same(dst, src.T)
 
 
-def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device, monkeypatch):
-    row = vk.pinned_empty(100, "i4", device=minimum_device)
-    row[:] = np.arange(100)
-    dst = vk.empty((50, 100), "i4", device=minimum_device)
-    sources, copy_views = [], general.copy_views
-    monkeypatch.setattr(general, "copy_views", lambda *a: (sources.append(a[1]), copy_views(*a)))
+def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device):
+    row = vk.pinned_empty(100_000, "i4", device=minimum_device)
+    row[:] = np.arange(100_000)
+    dst = vk.empty((50, 100_000), "i4", device=minimum_device)
+    steps = [step.split(":")[0] for step in vk.explain(dst, row).steps]
+    assert steps[-2:] == ["contiguous over (100000,)", "strided over (50, 100000)"]
     vk.copyto(dst, row)
-    assert [src.block.slab_address in minimum_device.pool.slabs for src in sources] == [True]
     same(dst, np.tile(row, (50, 1)))
 
 
 def test_uploads_in_a_row_take_bounded_staging():
     with vk.Device(**MINIMUM_LIMITS) as device:
-        hosts = [np.ones(n, "u1") for n in (MAX_HELD_BYTES - 1, 2 * Limits.piece_bytes)]
+        hosts = [np.ones(n, "u1") for n in (MAX_PENDING_STAGING - 1, 2 * Limits.piece_bytes)]
         dst = vk.empty(hosts[1].size, "f2", device=device)  # the GPU falls behind the CPU
         for host in hosts * 8:
             vk.copyto(dst[: host.size], host)
@@ -197,7 +197,7 @@ def test_streaming_takes_bounded_memory(tmp_path, monkeypatch):
     src[:] = np.arange(12000, dtype="f4")
     dst = np.memmap(tmp_path / "dst", "f2", "w+", 0, src.shape)
     with vk.Device(allocation_bytes=64 << 20, unified_memory=False) as device:
-        monkeypatch.setitem(vk.device._shared, None, device)
+        monkeypatch.setitem(vk.device._by_name, None, device)
         tracemalloc.start()
         vk.copyto(dst, src.T)
         vk.scale(src[:-1], -1, out=src[1:])

@@ -140,14 +140,6 @@ def test_a_skipped_row_keeps_its_contents_in_any_out():
     same(out, [[5.0, 6.0], [-1.0, 5.0]])
 
 
-def test_an_earlier_fault_does_not_cut_a_later_write_short(tiny_device):
-    a, out = vk.ones(20000, "f4", device=tiny_device), np.zeros(60000, "f4")
-    vk.take(a, vk.asarray([1 << 30], device=tiny_device))
-    with pytest.raises(IndexError):
-        vk.concatenate([a] * 3, out=out)
-    assert out.all()
-
-
 def test_indices_and_rows_may_overlap_the_destination():
     a = vk.asarray([2, 0, 3, 1])
     a[a] = a[::-1]

@@ -52,7 +52,7 @@ def test_what_would_need_no_copy_is_refused():
         lambda: np.from_dlpack(a, copy=False),
         lambda: a.__dlpack__(dl_device=(2, 0)),
         lambda: vk.from_dlpack(HOST, copy=False),
-        lambda: vk.from_dlpack(Foreign(HOST, device=(2, 0))),
+        lambda: vk.from_dlpack(Foreign(HOST, device=(10, 0))),
     ):
         with pytest.raises(BufferError):
             call()

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support import MINIMUM_LIMITS, run, run_python, same
+from vkcopy.runtime.stream import Stream
 
 import vkcopy as vk
 from vkcopy.engine import workers
-from vkcopy.runtime.stream import Stream
 
 
 def at_each_point(work, handler):

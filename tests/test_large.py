@@ -53,7 +53,7 @@ def test_views_of_more_than_2_to_the_32_elements():
 def test_every_kernel_near_the_limit(device, rng):
     """Past 2^31 elements where the device has room for it, and on any GPU past one dispatch."""
     side = 2 * min(32_700, int((device.max_array_bytes / 4) ** 0.5)) // 64 * 64
-    side = 12_800 if device.info.kind == "cpu" else side
+    side = 12_800 if device._context.info.kind == "cpu" else side
     noise = rng.integers(0, 60, 2 * side, "u1")
     host = np.lib.stride_tricks.as_strided(noise, (side, side), (1, 1), writeable=False)[::-1]
     a = vk.as_strided(vk.asarray(noise), host.shape, (-1, 1), side - 1).copy()

@@ -14,16 +14,17 @@ import vkcopy as vk
 
 def describe(info: vk.DeviceInfo) -> str:
     heading = f"{info.index}: {info.name} ({info.kind}, {info.driver})"
-    if info.problem:
+    if not info._capabilities:
         return f"{heading}\n   unusable: {info.problem}"
-    limits = info.limits
+    limits = info._capabilities.limits
     return (
         f"{heading}\n   {info.memory_bytes / 2**30:.1f} GiB of memory"
         f"{', shared with the host' * limits.unified_memory}; "
-        f"largest array {limits.allocation_bytes:,} bytes; {limits.allocations:,} allocations\n"
+        f"largest array {max(limits.allocation_bytes, limits.sparse_bytes):,} bytes; "
+        f"{limits.allocations:,} allocations\n"
         f"   {limits.group_count:,} groups of {limits.group_size}; "
         f"{limits.shared_bytes:,} bytes of shared memory; {limits.push_bytes} of push constants; "
-        f"{'native' if limits.native_types else 'portable'} shaders"
+        f"{limits.shader_class} shaders"
     )
 
 
@@ -49,7 +50,7 @@ def check(only: str) -> int:
     packages = ("vkcopy", "numpy", "ml_dtypes", "gguf")
     print(", ".join(f"{package} {version(package)}" for package in packages))
     print(f"Python {platform.python_version()} on {platform.platform()}")
-    print(describe(device.info), *failures, sep="\n")
+    print(describe(device._context.info), *failures, sep="\n")
     passed = len(names) - len(failures)
     print(f"{passed} of {len(names)} cases match, in {perf_counter() - start:.0f} s")
     return int(bool(failures))
@@ -59,7 +60,7 @@ def demo() -> int:
     from vkcopy.check.oracle import require_same
 
     device = vk.default_device()
-    side = 1024 if device.info.kind == "cpu" else 8192
+    side = 1024 if device._context.info.kind == "cpu" else 8192
     host = np.random.default_rng(0).standard_normal((side, side), np.float32)
     array = vk.asarray(host)
     print(f"{device.name}: float32 {host.shape}")
@@ -69,7 +70,7 @@ def demo() -> int:
         ("slice [1:, 3:]", lambda a: a[1:, 3:], "float32"),
         ("transpose", lambda a: a.T, "float32"),
     ]:
-        src, repeats = view(array), 5 if device.info.kind == "cpu" else 100
+        src, repeats = view(array), 5 if device._context.info.kind == "cpu" else 100
         dst = src.astype(dtype)
         require_same(dst.numpy(), view(host).astype(dtype))
         for _ in range(2):  # the first round brings the GPU's clock up

@@ -1,28 +1,24 @@
-"""The array class: attributes, views, indexing, and the ways back to the host."""
+"""The array class: its views, copies and indexing."""
+
+from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from vkcopy.core import dtypes
+from vkcopy.core import dtypes, slicing
 from vkcopy.core import layout as layouts
-from vkcopy.core.layout import Shape, ShapeLike, dense
+from vkcopy.core.layout import Layout, Shape, ShapeLike, dense
 from vkcopy.device import Device, resolve
-from vkcopy.engine import general, indexed
-from vkcopy.engine.operands import Operand, broadcast, layout_of, refuse_while_recording
-from vkcopy.engine.transfer import raise_faults
-from vkcopy.engine.views import View
-from vkcopy.errors import DeviceError
-from vkcopy.interop import dlpack
-from vkcopy.ops import arguments, selection
-from vkcopy.runtime.commands import capture
-from vkcopy.runtime.context import Context
-
-PRINTED_ELEMENTS = 1000
+from vkcopy.engine.calls import call
+from vkcopy.engine.view import View
+from vkcopy.interop.protocols import Exchangeable
+from vkcopy.ops import copying, indexing, rearranging, scaling
 
 
 class Flags(NamedTuple):
@@ -36,44 +32,51 @@ class Flags(NamedTuple):
         return self._asdict()[short.get(name, name.lower())]
 
 
-class Array(View):
+class Array(Exchangeable):
     """A view of device memory, with the attributes and methods of a NumPy array.
 
-    Make one with `asarray`, `empty`, `zeros` or `full`. `address` is that of its first element,
-    valid on `device` while the array lives.
+    Make one with `asarray`, `empty`, `zeros` or `full`.
     """
 
     __slots__ = ()
-    device: Device
+
+    @property
+    def device(self) -> Device:
+        return self._storage.owner
+
+    @property
+    def address(self) -> int:
+        """That of the first element, valid in shaders on `device` while the array lives."""
+        return self._address
 
     @property
     def shape(self) -> Shape:
-        return self.layout.shape
+        return self._layout.shape
 
     @property
     def strides(self) -> Shape:
         """The step along each axis, in bytes."""
-        return self.layout.strides
+        return self._layout.strides
 
     @property
     def dtype(self) -> np.dtype:
-        return self.layout.dtype
+        return self._layout.dtype
 
     @property
     def ndim(self) -> int:
-        return len(self.layout.shape)
+        return len(self._layout.shape)
 
     @property
     def size(self) -> int:
-        return self.layout.size
+        return self._layout.size
 
     @property
     def itemsize(self) -> int:
-        return self.layout.itemsize
+        return self._layout.itemsize
 
     @property
     def nbytes(self) -> int:
-        return self.layout.nbytes
+        return self._layout.nbytes
 
     @property
     def ne(self) -> Shape:
@@ -87,205 +90,182 @@ class Array(View):
 
     @property
     def flags(self) -> Flags:
-        writeable = self.writable and not self.layout.overlaps_itself
-        return Flags(self.layout.c_contiguous, self.T.layout.c_contiguous, writeable, self.aligned)
+        own = self._layout
+        writeable = self._writable and not own.overlaps_itself
+        return Flags(own.c_contiguous, own.reversed_axes.c_contiguous, writeable, self._aligned)
 
     @property
-    def T(self) -> Self:
-        return self.transpose()
+    def T(self) -> Array:
+        return Array(self._storage, self._address, self._layout.reversed_axes, self._writable)
 
-    def transpose(self, *axes: Any) -> Self:
-        order = axes[0] if len(axes) == 1 else axes or None
-        return self.with_layout(layouts.transposed(self.layout, order))
+    @property
+    def mT(self) -> Array:
+        """The view with the last two axes swapped."""
+        if len(self._layout.shape) < 2:
+            raise ValueError("matrix transpose with ndim < 2 is undefined")
+        return self.swapaxes(-1, -2)
 
-    def swapaxes(self, axis1: int, axis2: int) -> Self:
-        order = list(range(self.ndim))
-        first, second = (normalize_axis_index(axis, self.ndim) for axis in (axis1, axis2))
-        order[first], order[second] = second, first
-        return self.transpose(order)
+    def transpose(self, *axes: Any) -> Array:
+        """The view with its axes in this order, given singly or as a sequence, or else reversed."""
+        if len(axes) == 1 and type(axes[0]) is not int:
+            if axes[0] is None:
+                return self.T
+            axes = axes[0] if type(axes[0]) is tuple else layouts.as_integers(axes[0])
+        elif not axes:
+            return self.T
+        layout = layouts.transposed(
+            self._layout, layouts.permutation(len(self._layout.shape), *axes)
+        )
+        return Array(self._storage, self._address, layout, self._writable)
 
-    def squeeze(self, axis: ShapeLike | None = None) -> Self:
-        return self.with_layout(layouts.squeezed(self.layout, axis))
+    def swapaxes(self, axis1: int, axis2: int) -> Array:
+        return Array(
+            self._storage, self._address, _swapped(self._layout, axis1, axis2), self._writable
+        )
 
-    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "Array":
-        """A view if one exists, else a copy; `copy` can demand or forbid the copy."""
-        extents = layouts.inferred_shape(self.size, shape[0] if len(shape) == 1 else shape)
-        if order == "F" or (order == "A" and self.flags["F"] and not self.flags["C"]):
-            return self.T.reshape(extents[::-1], copy=copy).T
-        if order not in ("C", "A"):
-            raise ValueError(f"order must be 'C', 'F' or 'A', not {order!r}")
-        if not copy and (layout := layouts.reshaped(self.layout, extents)):
-            return self.with_layout(layout)
+    def squeeze(self, axis: ShapeLike | None = None) -> Array:
+        """The view without the axes of one element at `axis`, or without all of them."""
+        return self._with(
+            layouts.squeezed(self._layout, None if axis is None else layouts.as_integers(axis))
+        )
+
+    def reshape(self, *shape: Any, order: str | None = "C", copy: bool | None = None) -> Array:
+        """A view if one exists, else a copy.
+
+        Args:
+            shape: The extents, singly or as a sequence. One may be -1.
+            order: "C", "F" or "A": the order in which elements keep their places.
+            copy: True demands a copy, and False forbids one.
+        """
+        if len(shape) == 1 and type(shape[0]) is not int:
+            shape = shape[0] if type(shape[0]) is tuple else layouts.as_integers(shape[0])
+        if order != "C":
+            letter = layouts.order_letter(order, "C", "CFA")
+            if letter == "F" or (letter == "A" and layouts.is_only_fortran(self._layout)):
+                return self.T.reshape(shape[::-1], copy=copy).T
+        view, extents = _reshaped(self._layout, *shape)
+        if view and not copy:
+            return Array(self._storage, self._address, view, self._writable)
         if copy is False:
             raise ValueError("Unable to avoid creating a copy while reshaping.")
-        return self.copy().with_layout(dense(extents, self.dtype))
+        return self.copy()._with(dense(extents, self.dtype))
 
-    def ravel(self) -> "Array":
-        return self.reshape(-1, copy=not self.layout.c_contiguous)
+    def ravel(self, order: str | None = "C") -> Array:
+        """The elements in one dense axis, in `order` "C", "F", "A" or "K". A view if it can be."""
+        turned = self if order == "C" else self._in_order(order)
+        return turned.reshape(-1, copy=not turned._layout.c_contiguous)
 
-    def view(self, dtype: DTypeLike | None = None) -> Self:
+    def flatten(self, order: str | None = "C") -> Array:
+        """As `ravel`, but always a copy."""
+        return (self if order == "C" else self._in_order(order)).reshape(-1, copy=True)
+
+    def _in_order(self, order: str | None) -> Array:
+        axes = layouts.axis_order(order or "C", self.ndim, self._layout)
+        return self.transpose(axes) if axes else self
+
+    def view(self, dtype: DTypeLike | None = None) -> Array:
         """The same bytes as another type."""
-        wanted = self.dtype if dtype is None else dtype
-        native = dtypes.element_type(wanted)
-        if native != np.dtype(wanted):
-            raise TypeError(
-                f"device arrays are in native byte order, and {np.dtype(wanted)} is not"
-            )
-        return self.with_layout(layouts.reinterpreted(self.layout, native))
+        return self._with(
+            self._layout
+            if dtype is None
+            else _reinterpreted(self._layout, dtypes.element_type(dtype), np.dtype(dtype))
+        )
 
     def astype(
         self,
         dtype: DTypeLike,
-        *,
+        order: str | None = "C",
         casting: str = "unsafe",
+        subok: bool = True,
         copy: bool = True,
+        *,
         saturate: bool = False,
-    ) -> "Array":
-        """A C-contiguous copy of another type."""
-        dtype = dtypes.element_type(dtype)
-        if not copy and not saturate and dtype == self.dtype and self.layout.c_contiguous:
-            return self
-        dtypes.check_cast(dtype, self.dtype, casting)
-        result = Array.allocate(self.device, dense(self.shape, dtype))
-        general.copy(self.device, result, self, saturate=saturate)
-        return result
+        rounding: str = "truncate",
+    ) -> Array:
+        """A copy of another type.
 
-    def copy(self) -> "Array":
-        """A C-contiguous copy."""
-        return self.astype(self.dtype)
+        Args:
+            dtype: The result's type.
+            order: As for `asarray`, but "C" by default.
+            casting: NumPy's rule for which casts are allowed.
+            subok: Has no effect.
+            copy: False returns this array if it has the type and order already.
+            saturate, rounding: As for `copyto`.
+        """
+        dtype, own = dtypes.element_type(dtype), self._layout
+        if not copy and not saturate and dtype == own.dtype and copying.has_order(own, order):
+            return self
+        options = dtype, order, casting, scaling.effects_of(saturate, rounding)
+        return call(self._storage.pool.context, copying.converted, options, [None, self])
+
+    def copy(self, order: str | None = "C") -> Array:
+        """A copy. `order` is as for `asarray`, but "C" by default."""
+        return call(
+            self._storage.pool.context, copying.converted, (None, order or "C"), [None, self]
+        )
 
     def fill(self, value: Any) -> None:
-        self[...] = value
+        indexing.write(self, ..., value)
 
-    def numpy(self, out: np.ndarray | None = None, *, progress: bool = False) -> np.ndarray:
-        """Downloads into a new C-contiguous array, or into `out`, which has the same shape."""
-        refuse_while_recording("a download")
-        if out is None:
-            out = np.empty(self.shape, self.dtype)
-        device = arguments.device_of([out, self])
-        _, dst = result_array(device, out, self.shape, self.dtype)
-        dtypes.check_cast(layout_of(dst).dtype, self.dtype, "same_kind")
-        general.copy(device, dst, self, progress=progress)
-        raise_faults(device, dst)
-        return out
+    take = indexing.take
+    repeat = rearranging.repeat
 
-    def item(self) -> Any:
-        if self.size != 1:
-            raise ValueError("can only convert an array of size 1 to a Python scalar")
-        return self.numpy().item()
+    def __getitem__(self, key: Any) -> Array:
+        items = key if type(key) is tuple else (key,)
+        part = slicing.sliced_if_basic(self._layout, items)
+        if not part:
+            return indexing.read(self, key)
+        layout, offset = part
+        view = Array(self._storage, self._address + offset, layout, self._writable)
+        return view if layout.shape or ... in items else indexing.element(view)
 
-    def tolist(self) -> Any:
-        return self.numpy().tolist()
+    __setitem__ = indexing.write
 
-    def __getitem__(self, key: Any) -> "Array":
-        chosen = selection.parse(self, key)
-        return self.sliced(key) if chosen is None else gathered(self.device, chosen)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        chosen = selection.parse(self, key)
-        dst = arguments.destination(self.sliced(key) if chosen is None else chosen.table)
-        src = arguments.assigned_value(self.device, value, self.dtype)
-        dtypes.check_cast(self.dtype, layout_of(src).dtype, "unsafe")
-        if chosen is None:
-            general.copy(self.device, dst, broadcast(src, layout_of(dst).shape))
-        else:
-            assert isinstance(dst, View)
-            rows = selection.reshaped(broadcast(src, chosen.shape), chosen.flat_shape)
-            indexed.scatter(dst, rows, chosen.indices, chosen.axis)
+    def __delitem__(self, key: Any) -> None:
+        raise ValueError("cannot delete array elements")
 
     def __len__(self) -> int:
-        if not self.ndim:
+        if not self._layout.shape:
             raise TypeError("len() of unsized object")
-        return self.shape[0]
+        return self._layout.shape[0]
 
-    def __iter__(self) -> Iterator["Array"]:
-        return map(self.sliced, range(len(self)))
-
-    def __eq__(self, other: object) -> Any:
-        """Compares on the host, as NumPy does."""
-        return self.numpy() == other
-
-    def __ne__(self, other: object) -> Any:
-        return self.numpy() != other
-
-    def __contains__(self, value: object) -> bool:
-        return value in self.numpy()
-
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError("the truth value of an array is ambiguous unless it has one element")
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        if copy is False:
-            raise ValueError("an array on a device cannot become a NumPy array without a copy")
-        return np.asarray(self.numpy(), dtype)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        """The CPU, where the exported copy lies."""
-        return dlpack.CPU, 0
-
-    def __dlpack__(
-        self,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """Exports a copy on the CPU."""
-        if copy is False or (dl_device and operator.index(dl_device[0]) != dlpack.CPU):
-            raise BufferError("an Array can only be exported as a copy on the CPU")
-        return dlpack.export(self.numpy(), max_version)
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
 
     def __reduce__(self) -> tuple:
         return _unpickled, (self.numpy(),)
 
-    def __copy__(self) -> "Array":
+    def __copy__(self) -> Array:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict) -> "Array":
+    def __deepcopy__(self, memo: dict) -> Array:
         return self.copy()
 
-    def __repr__(self) -> str:
-        summary = f"shape={self.shape}, dtype={self.dtype}, device={self.device.name!r}"
-        if self.size > PRINTED_ELEMENTS or capture.recordings is not None:
-            return f"Array({summary})"
-        try:
-            self.device.stream.wait()
-            if self.device.has_faults:  # those are for the program's own next wait
-                return f"Array({summary})"
-            values = np.array2string(self.numpy(), separator=", ", prefix="Array(")
-        except DeviceError:
-            return f"Array({summary})"
-        return f"Array({values}, {summary})"
+
+View._public = Array
 
 
-def gathered(device: Context, chosen: selection.Selection) -> Array:
-    dtype = layout_of(chosen.table).dtype
-    result = Array.allocate(device, dense(chosen.flat_shape, dtype))
-    indexed.gather(device, result, chosen.table, chosen.indices, chosen.axis)
-    return result.with_layout(dense(chosen.shape, dtype))
+@lru_cache(maxsize=4096, typed=True)
+def _reshaped(layout: Layout, *shape: int) -> tuple[Layout | None, Shape]:
+    extents = layouts.inferred_shape(layout.size, shape)
+    return layouts.reshaped(layout, extents), extents
 
 
-def result_array(device: Context, out: Any, shape: Shape, dtype: np.dtype) -> tuple[Any, Operand]:
-    """What an operation returns and what it writes: a new array, or `out` if that fits."""
-    if out is None:
-        result = Array.allocate(device, dense(layouts.as_shape(shape), dtype))
-        return result, result
-    dst = arguments.destination(out)
-    if layout_of(dst).shape != shape:
-        raise ValueError(f"out has shape {layout_of(dst).shape}, but the result has shape {shape}")
-    return out, dst
+@lru_cache(maxsize=1024, typed=True)
+def _swapped(layout: Layout, *axes: int) -> Layout:
+    order = list(range(len(layout.shape)))
+    first, second = (normalize_axis_index(operator.index(axis), len(order)) for axis in axes)
+    order[first], order[second] = second, first
+    return layout.select_axes(order)
+
+
+@lru_cache(maxsize=1024)
+def _reinterpreted(layout: Layout, native: np.dtype, dtype: np.dtype) -> Layout:
+    if native != dtype:
+        raise TypeError(f"device arrays are in native byte order, and {dtype} is not")
+    return layouts.reinterpreted(layout, dtype)
 
 
 def _unpickled(values: np.ndarray) -> Array:
-    result = Array.allocate(resolve(None), dense(values.shape, values.dtype))
-    result[...] = values
-    return result
+    """Stored pickles name this function, so it keeps its name, its module and its argument."""
+    return call(resolve(None)._context, copying.converted, (None, "C"), [None, values])

@@ -6,77 +6,87 @@ import weakref
 from dataclasses import replace
 from typing import Any, Self
 
-from vkcopy.engine.operands import refuse_while_recording
+from vkcopy.engine.probe import rounds_correctly
+from vkcopy.errors import DeviceError
 from vkcopy.runtime import discovery
+from vkcopy.runtime.capabilities import DeviceInfo, ieee_controls
 from vkcopy.runtime.context import Context
-from vkcopy.runtime.discovery import DeviceInfo
+from vkcopy.runtime.recording import refuse_while_recording
+from vkcopy.runtime.storage import new_token
 
 DeviceName = int | str | DeviceInfo | None
 
 _open: "weakref.WeakValueDictionary[int, Device]" = weakref.WeakValueDictionary()
-_shared: dict[DeviceName, "Device"] = {}
-_lock = threading.RLock()
+_by_name: dict[DeviceName, "Device"] = {}
+_by_index: dict[int, "Device"] = {}
 
 
-class Device(Context):
-    """An open Vulkan device, chosen by index or by part of its name.
+class Device:
+    """An open Vulkan device, with memory and a queue of its own. Threads may share it.
 
-    Each `Device` has memory and a queue of its own, and threads may share it. As a context
-    manager it closes on exit. `limits` overrides fields of `vkcopy.limits.Limits`, for tests.
+    As a context manager it closes on exit.
+
+    Args:
+        index_or_name: Its index, part of its name, or its `DeviceInfo`. The default is as for
+            `default_device`.
+        limits: For tests, lower values for the fields of `vkcopy.core.limits.Limits`.
     """
+
+    __slots__ = ("__weakref__", "_context", "_token")
 
     def __init__(self, index_or_name: DeviceName = None, **limits: Any) -> None:
         if isinstance(index_or_name, DeviceInfo):
             index_or_name = index_or_name.index
         elif index_or_name is None:
             index_or_name = os.environ.get("VKCOPY_DEVICE") or None
-        manager = discovery.start_vulkan()
-        info = discovery.choose(discovery.list_devices(manager), index_or_name)
-        super().__init__(manager, info, replace(info.limits, **limits))
+        self._context = _open_best(index_or_name, limits, weakref.ref(self))
+        self._token = new_token()
+        weakref.finalize(self._token, self._context.close).atexit = False
         _open[id(self)] = self
 
     @property
     def name(self) -> str:
-        return self.info.name
+        return self._context.info.name
 
     @property
     def index(self) -> int:
-        return self.info.index
+        return self._context.info.index
 
     @property
     def max_array_bytes(self) -> int:
         """The size of the largest array that the device can allocate."""
-        return self.limits.allocation_bytes
+        return self._context.memory.arrays.limit
 
     def synchronize(self) -> None:
-        """Waits for the queued work, and raises any error that the GPU found in it."""
+        """Waits for the queued work, and raises the oldest fault in what this thread queued."""
         refuse_while_recording("a wait")
-        self.wait()
+        context = self._context
+        context.queue.wait()
+        if context.faults.unreported:
+            context.faults.raise_oldest(threading.get_ident())
 
     def memory_stats(self) -> dict[str, int]:
         """Bytes in live arrays and bytes held from the driver, on the device and pinned."""
-        self.stream.check_usable()
-        used, reserved = self.pool.statistics()
-        pinned_used, pinned_reserved = self.host_pool.statistics()
-        return {
-            "used_bytes": used,
-            "reserved_bytes": reserved,
-            "pinned_used_bytes": pinned_used,
-            "pinned_reserved_bytes": pinned_reserved,
-            "allocations": len(self.pool.slabs) + len(self.host_pool.slabs),
-        }
+        self._context.queue.check_usable()
+        return self._context.memory.statistics()
 
     def empty_cache(self) -> None:
         """Returns unused memory to the driver."""
-        self.stream.wait()
-        self._spare_receipts.clear()
-        self.pool.trim()
-        self.host_pool.trim()
+        self._context.empty_cache()
 
     def close(self) -> None:
-        """Finishes the queued work and frees the device's arrays. Pinned arrays stay valid."""
+        """Finishes the queued work and frees the device's arrays.
+
+        Pinned arrays and CUDA tensors stay valid. Then it raises the oldest fault that nothing
+        has raised yet.
+        """
         _open.pop(id(self), None)
-        self.release()
+        faults = self._context.faults
+        self._context.close()
+        try:
+            faults.raise_oldest(None)
+        finally:
+            faults.unreported.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +101,31 @@ class Device(Context):
         return resolve, (self.index,)
 
 
+DeviceLike = Device | DeviceName
+
+
+def _open_best(wanted: int | str | None, limits: dict[str, Any], owner: Any) -> Context:
+    gpu, problems, passed_over = discovery.start_vulkan(), [], False
+    for info in discovery.candidates(discovery.list_devices(gpu), wanted):
+        problem = info.problem
+        if info._capabilities:
+            try:
+                context = Context(gpu, info, replace(info._capabilities.limits, **limits), owner)
+                promised = context.capabilities.float32_controls == ieee_controls(32)
+                if promised or rounds_correctly(context):
+                    if passed_over and info.kind == "cpu":
+                        discovery.warn_of_fallback("; ".join(problems), info.name)
+                    return context
+                context.close()
+                problem = "its float32 arithmetic does not round as IEEE 754 does"
+            except DeviceError as error:
+                problem = str(error)
+            gpu = discovery.start_vulkan()  # an instance opens one device
+        problems.append(f"cannot use {info.name}: {problem}")
+        passed_over = passed_over or info.kind != "cpu"
+    raise DeviceError("; ".join(problems))
+
+
 def devices() -> list[DeviceInfo]:
     """Describes every Vulkan device, usable or not, without opening any."""
     return discovery.list_devices(discovery.start_vulkan())
@@ -102,25 +137,32 @@ def default_device() -> Device:
 
 
 def synchronize() -> None:
-    """Waits for the queued work of every open device."""
+    """Waits for every open device, as `Device.synchronize` does."""
     for reference in _open.valuerefs():
         if device := reference():
-            device.synchronize()
+            try:
+                device.synchronize()
+            except DeviceError:
+                if id(device) in _open:  # or another thread has just closed it
+                    raise
 
 
-def resolve(device: "Device | DeviceName") -> Device:
+def resolve(device: DeviceLike) -> Device:
     """The device for a `device=` argument. All names of one GPU share one `Device`."""
     if isinstance(device, Device):
         return device
-    if id(known := _shared.get(device)) not in _open:
-        discovery.refuse_if_forked()
-        with _lock:
-            if id(known := _shared.get(device)) not in _open:
-                opened = Device(device)
-                twins = (each for each in _shared.values() if id(each) in _open)
-                known = next((each for each in twins if each.index == opened.index), opened)
-                if known is not opened:
-                    opened.close()
-                _shared[device] = known
-    assert known is not None
+    known = _by_name.get(device)
+    if known and not known._context.queue.failure:
+        return known
+    discovery.refuse_if_forked()
+    if known and id(known) in _open:
+        return known  # it is lost, and says so when it is used
+    # Threads that get here together each open one, and all but the first close theirs again.
+    opened = Device(device)
+    while id(known := _by_index.setdefault(opened.index, opened)) not in _open:
+        if _by_index.get(opened.index) is known:
+            _by_index.pop(opened.index, None)
+    if known is not opened:
+        opened.close()
+    _by_name[device] = known
     return known

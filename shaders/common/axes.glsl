@@ -16,13 +16,6 @@ const uint NO_RESTART = ~0u;
 
 Place places[MAX_UNROLL];
 
-// n / extent for n below 2^31, by the reciprocal from the host (Granlund and Montgomery).
-uint divide(uint n, uint extent, uint reciprocal) {
-    uint high, low;
-    umulExtended(n, reciprocal, high, low);
-    return (high + n) >> (findMSB(extent - 1) + 1);
-}
-
 uvec4 table_head() { return Quads(pushed.table).at[0]; }
 uvec4 table_axis(uint number) { return Quads(pushed.table).at[2 * number + 1]; }
 

@@ -1,4 +1,4 @@
-// The extensions that every kernel uses. A kernel includes this first, and then its "abi/" header,
+// What every kernel needs. A kernel includes this first, and then its "abi/" header,
 // which build_shaders.py generates from vkcopy/core/abi.
 //
 // Float controls are not declared here: the runtime adds those that the device has.
@@ -17,6 +17,13 @@
 
 // Bounds for private arrays. Entries past PACK or UNROLL are never touched and cost nothing.
 const uint MAX_PACK = 16, MAX_UNROLL = 8;
+
+// n / extent for n below 2^31, by the reciprocal from the host (Granlund and Montgomery).
+uint divide(uint n, uint extent, uint reciprocal) {
+    uint high, low;
+    umulExtended(n, reciprocal, high, low);
+    return (high + n) >> (findMSB(extent - 1) + 1);
+}
 
 // The grid is two-dimensional only because an axis may hold as few as 65,535 groups.
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }

@@ -19,18 +19,31 @@ bool is_wanted(Pending pack) { return pack.end > max(-pack.start, 0) && pack.sta
 
 uint chunk_bytes(uint size) { return max(PACK * size, 4); }
 
-// `size` is that of the source's elements, and a constant.
-Pending begin_pack(Run run, uint number, uint size) {
-    uint chunk = chunk_bytes(size);
+// Where a pack goes. It has no elements yet, and `plain` says only that it is whole.
+Pending place_pack(Run run, uint number) {
     Pending pack;
     pack.start = int(number * PACK - (run.dst.x & run.align_mask) / DST_SIZE);
     pack.end = run.count - pack.start;
     pack.dst = advance(run.dst, pack.start * run.dst_step);
     pack.low = pack.high = uvec4(0);
     pack.shift = 0;
+    pack.plain = pack.start >= 0 && pack.end >= int(PACK);
+    return pack;
+}
+
+Pending pack_of_value(Run run, uint number, uvec4 value) {
+    Pending pack = place_pack(run, number);
+    if (!is_wanted(pack)) pack.end = 0;
+    [[unroll]] for (uint e = 0; e < PACK; e++) set_element(pack.low, SRC_SIZE, e, value);
+    return pack;
+}
+
+// `size` is that of the source's elements, and a constant.
+Pending begin_pack(Run run, uint number, uint size) {
+    uint chunk = chunk_bytes(size);
+    Pending pack = place_pack(run, number);
     uvec2 src = advance(run.src, pack.start * run.src_step);
-    bool inside = pack.start >= 0 && pack.end >= int(PACK);
-    pack.plain = inside && (PACK == 1 || (run.src_step == size && src.x % (PACK * size) == 0));
+    pack.plain = pack.plain && (PACK == 1 || (run.src_step == size && src.x % (PACK * size) == 0));
     if (pack.plain) {
         pack.low = load(src, PACK * size);
     } else if (PACK == 1 || !is_wanted(pack)) {

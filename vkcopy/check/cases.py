@@ -13,8 +13,8 @@ from vkcopy.check.samples import Rng, block_values, hard_values, random_bits
 from vkcopy.check.twins import Twin, random_shape
 from vkcopy.core import dtypes
 from vkcopy.core.formats import FORMATS, BlockFormat
-from vkcopy.engine.operands import along
-from vkcopy.ops.quantization import DIRECT_TYPES
+from vkcopy.core.slicing import along
+from vkcopy.engine.blocks import DIRECT_TYPES
 
 SIZES = [np.dtype(name) for name in ("uint8", "float16", "float32", "int64", "complex128")]
 # The source's axis order and the destination's step that lead to each kernel.

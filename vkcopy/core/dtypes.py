@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy.core.abi.common import TYPE, Kind, Specials
+from vkcopy.errors import UnsupportedType
 
 _NUMPY_TYPES = {
     "bool": Kind.BOOL,
@@ -68,7 +69,7 @@ def element_type(dtype: DTypeLike | None) -> np.dtype:
     dtype = np.dtype(dtype)
     if dtype not in _NATIVE:
         known = ", ".join([*_NUMPY_TYPES, *_ML_TYPES])
-        raise TypeError(f"unsupported dtype {dtype}; vkcopy has {known}")
+        raise UnsupportedType(f"unsupported dtype {dtype}; vkcopy has {known}")
     return _NATIVE[dtype]
 
 
@@ -90,23 +91,36 @@ def size_of_code(code: int) -> int:
     return code >> shift & mask
 
 
-def working_type(dst: np.dtype, src: np.dtype) -> np.dtype:
+def working_type(
+    dst: np.dtype, src: np.dtype, integer_factors: bool = False, saturate: bool = False
+) -> np.dtype:
     """The type in which scale and bias are applied."""
-    return FLOAT64 if FLOAT64 in (dst, src) else FLOAT32
+    if integer_factors and is_integer(dst) and not is_float(src):
+        # The low bits of a product need only those of its factors.
+        return INT64 if dst.itemsize == 8 or saturate else INT32
+    wide_integer = is_integer(dst) and dst.itemsize >= 4
+    return FLOAT64 if wide_integer or FLOAT64 in (dst, src) else FLOAT32
 
 
 def scaled_type(src: np.dtype) -> np.dtype:
     """The natural type of a scaled array."""
-    return src if is_float(src) else FLOAT32
+    return src if is_float(src) and src.itemsize > 1 else FLOAT32
 
 
 @lru_cache(maxsize=4096)
-def check_cast(dst: np.dtype, src: np.dtype, casting: str, scaled: bool = False) -> None:
-    if (scaled or dst != src) and Kind.RAW in (KINDS[dst], KINDS[src]):
-        raise TypeError(f"complex arrays can be copied but not cast or scaled ({src} to {dst})")
-    if scaled:
-        src = scaled_type(src)
-    if not np.can_cast(src, dst, casting):  # type: ignore[arg-type]
-        raise TypeError(
-            f"Cannot cast array data from {src!r} to {dst!r} according to the rule {casting!r}"
+def check_cast(dst: np.dtype, src: np.dtype, casting: str, work: np.dtype | None = None) -> None:
+    """`work` is the working type of a scaled copy."""
+    if (work is not None or dst != src) and Kind.RAW in (KINDS[dst], KINDS[src]):
+        raise UnsupportedType(
+            f"complex arrays can be copied but not cast or scaled ({src} to {dst})"
         )
+    if work is not None and is_float(work) and not is_float(src):
+        src = FLOAT32
+    if not np.can_cast(src, dst, casting):  # type: ignore[arg-type]
+        raise cast_error(dst, src, casting)
+
+
+def cast_error(dst: np.dtype, src: np.dtype, casting: str) -> TypeError:
+    return TypeError(
+        f"Cannot cast array data from {src!r} to {dst!r} according to the rule {casting!r}"
+    )

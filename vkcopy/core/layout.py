@@ -31,16 +31,18 @@ class Layout:
         self.itemsize: int = dtype.itemsize
         self.size = prod(shape)
         self.nbytes = self.size * self.itemsize
-        # The bytes touched lie in [low, high); `stride_bits` shows the strides' common alignment.
-        self.low = self.high = self.stride_bits = 0
+        low = high = bits = 0
         if self.size:
-            self.high = self.itemsize
+            high = self.itemsize
             for extent, stride in zip(shape, strides):
-                if stride < 0:
-                    self.low += (extent - 1) * stride
-                else:
-                    self.high += (extent - 1) * stride
-                self.stride_bits |= stride if extent > 1 else 0
+                if extent > 1:
+                    bits |= stride
+                    if stride < 0:
+                        low += (extent - 1) * stride
+                    else:
+                        high += (extent - 1) * stride
+        # The bytes touched lie in [low, high); `stride_bits` shows the strides' common alignment.
+        self.low, self.high, self.stride_bits = low, high, bits
 
     def __repr__(self) -> str:
         return f"Layout({self.shape}, {self.strides}, {self.dtype})"
@@ -48,6 +50,10 @@ class Layout:
     @cached_property
     def c_contiguous(self) -> bool:
         return not self.size or self.same_steps(dense(self.shape, self.dtype))
+
+    @cached_property
+    def reversed_axes(self) -> "Layout":
+        return make_layout(self.shape[::-1], self.strides[::-1], self.dtype)
 
     @cached_property
     def _steps(self) -> list[tuple[int, int]]:
@@ -82,7 +88,9 @@ class Layout:
 
     @cached_property
     def unbroadcast(self) -> "Layout":
-        shape = tuple(n if s else min(n, 1) for n, s in zip(self.shape, self.strides))
+        if not self.size or all(self.strides):
+            return self
+        shape = tuple(n if s else 1 for n, s in zip(self.shape, self.strides))
         return make_layout(shape, self.strides, self.dtype)
 
     @cached_property
@@ -112,8 +120,16 @@ class Layout:
 make_layout = lru_cache(maxsize=16384)(Layout)
 
 
+def _listed(values: Any) -> Iterable[Any]:
+    return (
+        values
+        if type(values) is tuple or (type(values) is not int and np.iterable(values))
+        else [values]
+    )
+
+
 def as_integers(values: ShapeLike) -> Shape:
-    integers = tuple(map(operator.index, values if np.iterable(values) else [values]))
+    integers = tuple(map(operator.index, _listed(values)))
     if len(integers) > MAX_RANK:
         raise ValueError(f"an array has at most {MAX_RANK} dimensions, not {len(integers)}")
     return integers
@@ -135,28 +151,57 @@ def dense(shape: Shape, dtype: np.dtype, order: Shape | None = None) -> Layout:
     step = dtype.itemsize
     for axis in reversed(order or range(len(shape))):
         strides[axis] = step
-        step *= max(shape[axis], 1)
+        step *= shape[axis] or 1
     return make_layout(shape, tuple(strides), dtype)
 
 
-def transposed(layout: Layout, axes: ShapeLike | None) -> Layout:
-    rank = len(layout.shape)
-    order = range(rank)[::-1] if axes is None else normalize_axis_tuple(as_integers(axes), rank)
-    if len(order) != rank:
+def axis_order(order: str | None, rank: int, like: Layout | None = None) -> Shape | None:
+    """The argument of `dense` for one of NumPy's orders. "A" and "K" follow `like`."""
+    letter = order_letter(order, "K" if like else "C", "CFAK" if like else "CF")
+    if like and letter == "K":
+        return like.axis_order if len(like.shape) == rank else None
+    fortran = letter == "F" or (like and letter == "A" and is_only_fortran(like))
+    return tuple(range(rank))[::-1] if fortran else None
+
+
+def order_letter(order: str | None, default: str, allowed: str) -> str:
+    if order is not None and not isinstance(order, str):
+        raise TypeError(f"order must be str, not {type(order).__name__}")
+    letter = default if order is None else order.upper()
+    if len(letter) != 1 or letter not in allowed:
+        raise ValueError(f"order must be one of {', '.join(map(repr, allowed))}, not {order!r}")
+    return letter
+
+
+def is_only_fortran(layout: Layout) -> bool:
+    return layout.reversed_axes.c_contiguous and not layout.c_contiguous
+
+
+@lru_cache(maxsize=1024, typed=True)
+def permutation(rank: int, *axes: SupportsIndex) -> Shape:
+    order = normalize_axis_tuple(as_integers(axes), rank) if len(axes) == rank else None
+    if order is None:
         raise ValueError("axes don't match array")
+    return order
+
+
+@lru_cache(maxsize=4096)
+def transposed(layout: Layout, order: Shape) -> Layout:
     return layout.select_axes(order)
 
 
-def squeezed(layout: Layout, axis: ShapeLike | None) -> Layout:
+@lru_cache(maxsize=1024)
+def squeezed(layout: Layout, axis: Shape | None) -> Layout:
     shape = layout.shape
     if axis is None:
         return layout.select_axes([i for i, n in enumerate(shape) if n != 1])
-    dropped = normalize_axis_tuple(as_integers(axis), len(shape))
+    dropped = normalize_axis_tuple(axis, len(shape)) if shape or axis not in ((0,), (-1,)) else ()
     if any(shape[i] != 1 for i in dropped):
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
     return layout.select_axes([i for i in range(len(shape)) if i not in dropped])
 
 
+@lru_cache(maxsize=4096)
 def broadcast(layout: Layout, shape: Shape) -> Layout:
     """Leading axes of one element may be dropped, as in an assignment."""
     if layout.shape == shape:
@@ -173,9 +218,15 @@ def broadcast(layout: Layout, shape: Shape) -> Layout:
 
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:
-    """What these shapes broadcast to, if they do; `broadcast` finds out if they do not."""
-    columns = zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1)
-    return tuple(next((n for n in column if n != 1), 1) for column in columns)[::-1]
+    """What these shapes broadcast to."""
+    extents = []
+    for column in zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1):
+        others = set(column) - {1}
+        if len(others) > 1:
+            listed = " ".join(map(str, shapes))
+            raise ValueError(f"operands could not be broadcast together with shapes {listed}")
+        extents.append(others.pop() if others else 1)
+    return as_shape(extents[::-1])
 
 
 def inferred_shape(size: int, values: ShapeLike) -> Shape:
@@ -190,6 +241,7 @@ def inferred_shape(size: int, values: ShapeLike) -> Shape:
     return as_shape(result)
 
 
+@lru_cache(maxsize=4096)
 def reshaped(layout: Layout, shape: Shape) -> Layout | None:
     """The same elements in C order under a shape of equal size, or None if that needs a copy."""
     if layout.c_contiguous:
@@ -222,47 +274,3 @@ def reinterpreted(layout: Layout, dtype: np.dtype) -> Layout:
     if rest:
         raise ValueError(f"the last axis is not a whole number of {dtype} elements")
     return make_layout((*layout.shape[:-1], extent), (*layout.strides[:-1], dtype.itemsize), dtype)
-
-
-def expanded_key(key: Any, rank: int) -> list:
-    """The items of an index with the ellipsis written out, so that one stands for each axis."""
-    items = list(key) if isinstance(key, tuple) else [key]
-    ellipses = [i for i, item in enumerate(items) if item is ...]
-    if len(ellipses) > 1:
-        raise IndexError("an index can only have a single ellipsis ('...')")
-    used = sum(item is not None for item in items) - len(ellipses)
-    if used > rank:
-        raise IndexError(
-            f"too many indices for array: array is {rank}-dimensional, but {used} were indexed"
-        )
-    at = ellipses[0] if ellipses else len(items)
-    items[at : at + 1] = [slice(None)] * (rank - used)
-    return items
-
-
-def indexed(layout: Layout, key: Any) -> tuple[Layout, int]:
-    """Basic indexing: the new layout, and the offset of its first element."""
-    shape, strides, offset = [], [], 0
-    axes = enumerate(zip(layout.shape, layout.strides))
-    for item in expanded_key(key, len(layout.shape)):
-        if item is None:
-            shape.append(1)
-            strides.append(0)
-            continue
-        axis, (extent, stride) = next(axes)
-        if isinstance(item, slice):
-            chosen = range(extent)[item]
-            shape.append(len(chosen))
-            strides.append(stride * chosen.step if len(chosen) > 1 else stride)
-            offset += chosen.start * stride if chosen else 0
-        elif isinstance(item, bool | np.bool_) or not hasattr(item, "__index__"):
-            raise IndexError(
-                "only integers, slices, ellipsis, None and one integer array are valid indices"
-            )
-        elif -extent <= (index := operator.index(item)) < extent:
-            offset += index % extent * stride
-        else:
-            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
-    if len(shape) > MAX_RANK:
-        raise IndexError(f"an array has at most {MAX_RANK} dimensions, not {len(shape)}")
-    return make_layout(tuple(shape), tuple(strides), layout.dtype), offset

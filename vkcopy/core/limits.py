@@ -13,6 +13,8 @@ class Limits:
     push_bytes: int = 128
     allocations: int = 4096
     allocation_bytes: int = 1 << 30
+    # The largest array that sparse binding can make of several allocations, or 0.
+    sparse_bytes: int = 0
     # Shaders hold offsets in signed 32 bits; the margin is for lanes past the end of a run.
     span_bytes: int = (1 << 31) - (1 << 20)
     # Traffic in one dispatch and one submit: a fraction of a second on a slow integrated GPU.
@@ -25,6 +27,10 @@ class Limits:
     buffer_bytes: int = 64 << 20
     # The host reads and writes the device's own memory at full speed.
     unified_memory: bool = False
+    # Staging and pinned arrays need no flush and no invalidation.
+    coherent_transfers: bool = False
+    # Memory can be exported and imported as file descriptors.
+    external_memory: bool = False
     # Shaders may use 8-, 16- and 64-bit integers, and float16 conversions give IEEE's bits.
     native_types: bool = False
     # Shaders may load and store 8 and 16 bits.

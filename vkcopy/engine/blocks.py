@@ -1,39 +1,50 @@
-"""Encodes and decodes ggml's blocks. An operand here ends in an axis that holds one block."""
+"""Routes that encode and decode ggml's blocks. A ref here ends in an axis that holds one block."""
 
+from __future__ import annotations
+
+from vkcopy.core import dtypes
 from vkcopy.core.formats import BlockFormat
 from vkcopy.core.layout import dense
-from vkcopy.engine.copies import contiguous_copy, copy_views
-from vkcopy.engine.views import View, run
+from vkcopy.engine import copies
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.host.transfer import stream
+from vkcopy.engine.refs import Place, Ref
 from vkcopy.planner.blocks import VALUE_ALIGNMENT, plan_dequantize, plan_quantize
 
-
-def encode(blocks: View, values: View, form: BlockFormat, check_finite: bool) -> None:
-    device = blocks.device
-    if not _suits_kernel(values, VALUE_ALIGNMENT) or values.overlaps(blocks):
-        values = contiguous_copy(values)
-    result = _direct_or_temporary(blocks, 1)
-    arguments = (result.layout, values.layout, form, check_finite, result.address % 4)
-    run(device.program(plan_quantize, *arguments), result, values, device.status_address)
-    if result is not blocks:
-        copy_views(blocks, result)
+# The kernels read and write these. Other float types pass through float32.
+DIRECT_TYPES = ("float32", "float16", "bfloat16")
 
 
-def decode(values: View, blocks: View, form: BlockFormat) -> None:
-    if not _suits_kernel(blocks, 1) or blocks.overlaps(values):
-        blocks = contiguous_copy(blocks)
-    result = _direct_or_temporary(values, VALUE_ALIGNMENT)
-    run(values.device.program(plan_dequantize, result.layout, blocks.layout, form), result, blocks)
-    if result is not values:
-        copy_views(values, result)
+def encode(b: Builder, blocks: Ref, values: Ref, form: BlockFormat, check_finite: bool) -> None:
+    if Place.HOST in (blocks.place, values.place):
+        stream(b, encode, (form, check_finite), blocks, values, rank=len(blocks.shape) - 1)
+        return
+    if values.layout.dtype.name not in DIRECT_TYPES:
+        values = copies.contiguous_copy(b, values, dtypes.FLOAT32)
+    elif not _suits_kernel(values, VALUE_ALIGNMENT) or b.overlaps(values, blocks):
+        values = copies.contiguous_copy(b, values)
+    direct = blocks if _suits_kernel(blocks, 1) else b.temporary(dense(blocks.shape, dtypes.UINT8))
+    plan = plan_quantize(b.tuning, direct.layout, values.layout, form, check_finite, direct.phase)
+    b.run(plan, direct, values, *[b.status()] * check_finite)
+    copies.write_back(b, blocks, direct)
 
 
-def _suits_kernel(view: View, alignment: int) -> bool:
-    *outer, inner = view.layout.strides
-    steps = [stride for stride, extent in zip(outer, view.layout.shape) if extent > 1]
-    return inner == view.layout.itemsize and not any(x % alignment for x in [view.address, *steps])
+def decode(b: Builder, values: Ref, blocks: Ref, form: BlockFormat) -> None:
+    if Place.HOST in (blocks.place, values.place):
+        stream(b, decode, (form,), values, blocks, rank=len(blocks.shape) - 1)
+        return
+    if not _suits_kernel(blocks, 1) or b.overlaps(blocks, values):
+        blocks = copies.contiguous_copy(b, blocks)
+    direct, dtype = values, values.layout.dtype
+    if dtype.name not in DIRECT_TYPES:
+        direct = b.temporary(dense(values.shape, dtypes.FLOAT32))
+    elif not _suits_kernel(values, VALUE_ALIGNMENT):
+        direct = b.temporary(dense(values.shape, dtype))
+    b.run(plan_dequantize(b.tuning, direct.layout, blocks.layout, form), direct, blocks)
+    copies.write_back(b, values, direct)
 
 
-def _direct_or_temporary(dst: View, alignment: int) -> View:
-    if _suits_kernel(dst, alignment):
-        return dst
-    return View.allocate(dst.device, dense(dst.layout.shape, dst.layout.dtype))
+def _suits_kernel(ref: Ref, alignment: int) -> bool:
+    *outer, inner = ref.layout.strides
+    steps = [stride for stride, extent in zip(outer, ref.shape) if extent > 1]
+    return inner == ref.layout.itemsize and not any(x % alignment for x in [ref.phase, *steps])

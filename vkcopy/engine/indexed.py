@@ -1,158 +1,243 @@
-"""Gather and scatter along one axis."""
+"""Routes for gather and scatter.
 
-from collections.abc import Iterator
+Both move `rows` to or from a `table`. Here the table has its indexed axes first, and the rows
+have the indices' axes first, whatever order the user sees. Several index arrays become one array
+of keys, so one kernel does the moving.
+"""
 
-import numpy as np
+from __future__ import annotations
 
-from vkcopy.core.abi.indices import Bounds
-from vkcopy.core.dtypes import UINT8
-from vkcopy.core.layout import dense, make_layout
-from vkcopy.engine import general
-from vkcopy.engine.copies import contiguous_copy, copy_views, readable, snapshot
-from vkcopy.engine.operands import (
-    Operand,
-    along,
-    layout_of,
-    refuse_while_recording,
-    sliced,
-)
-from vkcopy.engine.pieces import apart_from
-from vkcopy.engine.transfer import raise_faults
-from vkcopy.engine.views import View, constant, run
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from vkcopy.core import dtypes
+from vkcopy.core import layout as layouts
+from vkcopy.core.abi.common import SECTOR_BYTES, Bounds
+from vkcopy.core.abi.indices import COMBINED_ARRAYS
+from vkcopy.core.abi.remap import Beyond
+from vkcopy.core.layout import Shape, dense, make_layout
+from vkcopy.engine import copies
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.delegation import delegate
+from vkcopy.engine.host import rows as host_rows
+from vkcopy.engine.indexing import Indexing, index_shape
+from vkcopy.engine.refs import Place, Ref
 from vkcopy.planner import indices as plans
-from vkcopy.planner.plan import ALIGNMENT
-from vkcopy.runtime.context import Context
+from vkcopy.planner import remap
+from vkcopy.planner.indices import IndexedAxis
 
-WORD = np.dtype(np.uint32)
-
-
-def check_bounds(indices: np.ndarray, extent: int, axis: int) -> None:
-    for index in (int(indices.min()), int(indices.max())) if indices.size else ():
-        if not -extent <= index < extent:
-            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {extent}")
+MAX_KEYS = 1 << 30  # of one scatter, whose duplicates are told apart by 32-bit positions
 
 
-def gather(device: Context, dst: Operand, src: Operand, indices: Operand, axis: int) -> None:
-    """`indices` is 1-D, and `dst` has an element along `axis` for each."""
-    if isinstance(src, np.ndarray):
-        _upload_rows(device, dst, src, indices, axis)
-    elif isinstance(dst, View) and dst.device is device and dst.aligned and not dst.overlaps(src):
-        _move_rows(False, readable(src, dst), dst, indices, axis)
+def gather(b: Builder, out: Ref | None, table: Ref, *rest: Any) -> None:
+    """Takes the index arrays, and then an `Indexing`."""
+    *indices, how = rest
+    arranged, indices, shape, order = _arranged(table, indices, how)
+    dtype = table.layout.dtype
+    if out is None:
+        dst = b.result(dense(layouts.as_shape(shape, dtype.itemsize), dtype))
     else:
-        keeps_skipped_rows = isinstance(indices, View)
-        for part, chosen in _in_chunks(src, dst, indices, axis):
-            result = View.allocate(device, layout_of(part).compact)
-            if keeps_skipped_rows:
-                general.copy(device, result, part)
-            gather(device, result, src, chosen, axis)
-            general.copy(part.device if isinstance(part, View) else device, part, result)
-
-
-def scatter(dst: View, src: Operand, indices: Operand, axis: int) -> None:
-    """`indices` is 1-D, and `src` has an element along `axis` for each."""
-    if not dst.aligned:
-        result = snapshot(dst)
-        scatter(result, src, indices, axis)
-        copy_views(dst, result)
+        dst = out
+        if dst.shape != shape:
+            raise ValueError(f"out has shape {dst.shape}, but the result has shape {shape}")
+        dtypes.check_cast(dst.layout.dtype, dtype, "same_kind")
+    may_skip = out is not None and not how.checked
+    if not may_skip and _picks_columns(b, dst, table, indices, how):
+        _pick_columns(b, dst, table, indices[0], how)
         return
-    for part, chosen in _in_chunks(dst, src, indices, axis):
-        _move_rows(True, dst, readable(general.on_device(dst.device, part), dst), chosen, axis)
+    rows = dst.transposed(order)
+    if host_rows.must_be_cut(b, rows, arranged, indices):
+        in_parts = partial(host_rows.gather, move=_gather_part, how=how, keeps=may_skip)
+        delegate(b, "gather a part at a time", in_parts, rows, arranged, *indices)
+    else:
+        _gather_part(b, rows, arranged, *indices, how, may_skip)
 
 
-def _in_chunks(
-    table: View, rows: Operand, indices: Operand, axis: int
-) -> Iterator[tuple[Operand, Operand]]:
-    """Rows on the host pass through the device a buffer at a time, in order."""
-    layout, room = layout_of(rows), table.device.limits.buffer_bytes
-    if isinstance(rows, View) or layout.unbroadcast.nbytes <= room:
-        yield rows, indices
-        return
-    if isinstance(indices, np.ndarray):
-        check_bounds(indices, table.layout.shape[axis], axis)
-    indices = apart_from(rows, apart_from(table, indices))
-    step = max(1, room * layout.shape[axis] // layout.nbytes)
-    for start in range(0, layout.shape[axis], step):
-        chosen = slice(start, start + step)
-        yield sliced(rows, along(axis, chosen)), sliced(indices, (chosen,))
-
-
-def _move_rows(scatters: bool, table: View, rows: View, indices: Operand, axis: int) -> None:
-    device = table.device
-    extent = table.layout.shape[axis]
-    if isinstance(indices, np.ndarray):
-        check_bounds(indices, extent, axis)
-    elif not extent and indices.layout.size:
-        raise IndexError(f"cannot index axis {axis} with size 0")
-    indices = general.on_device(device, indices)
-    written = table if scatters else rows
-    if not indices.layout.c_contiguous or not indices.aligned or indices.overlaps(written):
-        indices = contiguous_copy(indices)
-
+def _gather_part(b: Builder, rows: Ref, table: Ref, *rest: Any) -> None:
+    *indices, how, keeps = rest
+    direct = copies.writable(b, rows, keeps)
+    table = copies.readable(b, table, direct)
+    if table.place is Place.STAGING and direct.layout.nbytes > table.layout.nbytes:
+        table = copies.snapshot(b, table)
+    indices = [copies.readable(b, each, direct) for each in indices]
+    axes = _indexed_axes(table, len(indices))
     if not rows.layout.size:
-        if indices.layout.size:  # nothing moves, but a bad index is still an error
-            nothing = constant(device, bytes(1), make_layout((extent,), (0,), UINT8))
-            _move_rows(
-                False,
-                nothing,
-                View.allocate(device, dense(indices.layout.shape, UINT8)),
-                indices,
-                0,
-            )
+        _check_only(b, direct, indices, axes, how)
         return
-
-    shape, strides = rows.layout.shape, table.layout.strides
-    walked = table.with_layout(
-        make_layout(shape, (*strides[:axis], 0, *strides[axis + 1 :]), table.layout.dtype)
-    )
-    if scatters:
-        indices = _without_repeats(indices, extent)
-    steps = tuple(indices.layout.itemsize * (i == axis) for i in range(len(shape)))
-    dst, src = (walked, rows) if scatters else (rows, walked)
-    layouts = dst.layout, src.layout, make_layout(shape, steps, indices.layout.dtype)
-    options = scatters, Bounds.DROP if scatters else Bounds.RAISE, False, dst.address % ALIGNMENT
-    launches = device.program(
-        plans.plan_indexed, *layouts, plans.IndexedAxis(extent, strides[axis]), *options
-    )
-    device.stream.barrier()
-    run(launches, dst, src, indices, device.status_address)
-    device.stream.barrier()
+    along, keys, bounds = axes[0], indices[0], how.bounds
+    if len(indices) > 1:
+        (along, keys), bounds = _combine(b, indices, axes, how), Bounds.DROP
+    walked, keys = _walked(table, len(indices), keys, rows.shape, how.counted)
+    keys = copies.resident(b, keys)
+    layouts = direct.layout, walked, keys.layout
+    plan = plans.plan_indexed(b.tuning, *layouts, along, False, bounds, not keeps, direct.phase)
+    b.run(plan, direct, table, keys, *_status(b, how, bounds))
+    copies.write_back(b, rows, direct)
 
 
-def _without_repeats(indices: View, extent: int) -> View:
-    device, shape = indices.device, (plans.slot_count(indices.layout.size, extent),)
-    keys = View.allocate(device, dense(indices.layout.shape, np.dtype(np.int64)))
-    arguments = (
-        keys.layout,
-        (indices.layout,),
-        (plans.IndexedAxis(extent, 1),),
-        0,
-        Bounds.RAISE,
-        False,
-    )
-    run(device.program(plans.plan_combine, *arguments), keys, indices, 0, 0, device.status_address)
-    slots = View.allocate(device, dense(shape, WORD))
-    copy_views(slots, constant(device, bytes(4), make_layout(shape, (0,), WORD)))
-    run(device.program(plans.plan_duplicates, keys.layout, extent), keys, slots)
-    return keys
-
-
-def _upload_rows(
-    device: Context, dst: Operand, src: np.ndarray, indices: Operand, axis: int
-) -> None:
-    """Only the chosen rows of a host array travel, so it may be far larger than the device."""
-    refuse_while_recording("a host array")
-    chosen = np.empty(layout_of(indices).shape, layout_of(indices).dtype)
-    if isinstance(indices, View):
-        general.copy(indices.device, chosen, indices)
-        raise_faults(indices.device, chosen)
+def scatter(b: Builder, table: Ref, values: Ref, scale: Ref, bias: Ref, *rest: Any) -> None:
+    """Takes the index arrays, and then an `Indexing` and `Effects`. The factors are words."""
+    *indices, how, effects = rest
+    arranged, indices, shape, order = _arranged(table, indices, how)
+    dtypes.check_cast(table.layout.dtype, values.layout.dtype, "unsafe", effects.scaled_in)
+    try:
+        rows = values.broadcast(shape).transposed(order)
+    except ValueError:
+        raise ValueError(
+            f"shape mismatch: value array of shape {values.shape} could not be broadcast to "
+            f"indexing result of shape {shape}"
+        ) from None
+    b.keep_destination()
+    if host_rows.must_be_cut(b, rows, arranged, indices) or indices[0].layout.size > MAX_KEYS:
+        in_parts = partial(host_rows.scatter, move=_scatter_part, how=how, effects=effects)
+        delegate(b, "scatter a part at a time", in_parts, arranged, rows, scale, bias, *indices)
     else:
-        chosen[:] = indices
-    check_bounds(chosen, src.shape[axis], axis)
-    src = np.asarray(apart_from(dst, src))
-    row_bytes = src.nbytes // max(src.shape[axis], 1)
-    step = max(1, device.limits.buffer_bytes // max(row_bytes, 1))
-    for start in range(0, chosen.size, step):
-        # A row that fills the buffer alone is streamed from where it lies.
-        part = slice(start, start + step) if step > 1 else start
-        rows = sliced(src, along(axis, chosen[part] if step > 1 else int(chosen[part])))
-        general.copy(device, sliced(dst, along(axis, part)), rows)
+        _scatter_part(b, arranged, rows, scale, bias, *indices, how, effects)
+
+
+def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *rest: Any) -> None:
+    *indices, how, effects = rest
+    direct = copies.writable(b, table, keep=True)
+    rows, *indices = (copies.readable(b, each, direct) for each in (rows, *indices))
+    axes, shape = _indexed_axes(direct, len(indices)), indices[0].shape
+    if not rows.layout.size:
+        _check_only(b, direct, indices, axes, how)
+        return
+    along, keys, bounds = axes[0], indices[0], how.bounds
+    if len(indices) + len(how.counted) > 1 or keys.layout.size > 1:
+        counters = [b.zero_word(plans.counter(shape, axis)) for axis in how.counted]
+        for number, counter in enumerate(counters, len(indices)):
+            extent = direct.shape[number]
+            axes.append(IndexedAxis(extent, direct.layout.strides[number]))
+            if extent == 1:  # the table is broadcast along this axis
+                counter.layout = plans.counter(shape, -1)
+        along, keys = _combine(b, [*indices, *counters], axes, how, drops_repeats=True)
+        bounds = Bounds.DROP
+    walked, keys = _walked(direct, len(axes), keys, rows.shape, ())
+    keys = copies.resident(b, keys)
+    layouts = walked, rows.layout, keys.layout
+    plan = plans.plan_indexed(b.tuning, *layouts, along, True, bounds, False, direct.phase, effects)
+    status = _status(b, how, bounds) or [b.zero_word()]
+    b.run(plan, direct, rows, keys, *status, scale, bias)
+    copies.write_back(b, table, direct)
+
+
+def _arranged(
+    table: Ref, indices: Sequence[Ref], how: Indexing
+) -> tuple[Ref, list[Ref], Shape, Shape]:
+    """The table and the indices as this file wants them, the shape of the rows as the user sees
+    them, and the order of axes that arranges those."""
+    table = table.transposed(how.order)
+    common = index_shape([each.shape for each in indices], table.shape, how)
+    others, at = table.shape[len(indices) + len(how.counted) :], how.position
+    end = at + len(common)
+    if len(others) + len(common) > layouts.MAX_RANK:
+        raise IndexError(f"an array has at most {layouts.MAX_RANK} dimensions")
+    if 0 not in common and how.bounds is not Bounds.DROP and 0 in table.shape[: len(indices)]:
+        raise IndexError(f"cannot index axis {how.order[table.shape.index(0)]} with size 0")
+    order = (*range(at, end), *range(at), *range(end, len(others) + len(common)))
+    return (
+        table,
+        [each.broadcast(common) for each in indices],
+        (*others[:at], *common, *others[at:]),
+        order,
+    )
+
+
+def _indexed_axes(table: Ref, count: int) -> list[IndexedAxis]:
+    axes = list(zip(table.shape, table.layout.strides))[:count]
+    return [IndexedAxis(extent, stride if extent > 1 else 0) for extent, stride in axes]
+
+
+def _walked(
+    table: Ref, indexed: int, keys: Ref, shape: Shape, counted: Shape
+) -> tuple[layouts.Layout, Ref]:
+    """The table's layout and the keys, both in the rows' shape. Counters become plain strides."""
+    rank, strides = len(keys.shape), table.layout.strides
+    steps = [0] * rank
+    for number, axis in enumerate(counted, indexed):
+        steps[axis] = strides[number] if table.shape[number] > 1 else 0
+    walked = make_layout(shape, (*steps, *strides[indexed + len(counted) :]), table.layout.dtype)
+    key_strides = (*keys.layout.strides, *[0] * (len(shape) - rank))
+    return walked, keys.with_layout(make_layout(shape, key_strides, keys.layout.dtype))
+
+
+def _status(b: Builder, how: Indexing, bounds: Bounds) -> list[Ref]:
+    return [b.status()] if bounds is Bounds.RAISE and not how.checked else []
+
+
+def _combine(
+    b: Builder,
+    indices: Sequence[Ref],
+    axes: Sequence[IndexedAxis],
+    how: Indexing,
+    drops_repeats: bool = False,
+    also_written: Sequence[Ref] = (),
+) -> tuple[IndexedAxis, Ref]:
+    """One key for each position of the indices, and the axis that the keys index."""
+    along = plans.combined_axis(axes)
+    keys = b.temporary(dense(indices[0].shape, plans.key_type(along)))
+    unit = along.stride or 1
+    steps = [IndexedAxis(axis.extent, axis.stride // unit * (axis.extent > 1)) for axis in axes]
+    in_one_group = plans.fits_one_group(b.tuning, keys.layout, [a.layout for a in indices])
+    for first in range(0, len(indices), COMBINED_ARRAYS):
+        stop = first + COMBINED_ARRAYS
+        arrays, origin = indices[first:stop], None if first else -along.start // unit
+        drops = drops_repeats and in_one_group and stop >= len(indices)
+        own = tuple(each.layout for each in arrays), tuple(steps[first:stop])
+        plan = plans.plan_combine(b.tuning, keys.layout, *own, origin, how.bounds, drops)
+        unused = [b.zero_word()] * (COMBINED_ARRAYS - len(arrays))
+        status = _status(b, how, how.bounds)
+        b.run(plan, keys, *arrays, *unused, *status, step=b.step(*also_written, keys))
+    if drops_repeats and not in_one_group:
+        slots = b.temporary(
+            dense((plans.slot_count(keys.layout.size, along.extent),), dtypes.INT32)
+        )
+        copies.fill_with_zero_bits(b, slots)
+        plan = plans.plan_duplicates(b.tuning, keys.layout, along.extent)
+        b.run(plan, keys, slots, step=b.step(keys, slots))
+    return along, keys
+
+
+def _check_only(
+    b: Builder, dst: Ref, indices: Sequence[Ref], axes: Sequence[IndexedAxis], how: Indexing
+) -> None:
+    """Nothing moves, but a bad index is still an error."""
+    if indices[0].layout.size and how.bounds is Bounds.RAISE and not how.checked:
+        _combine(b, indices, axes, how, also_written=[dst])
+
+
+def _picks_columns(b: Builder, dst: Ref, table: Ref, indices: Sequence[Ref], how: Indexing) -> bool:
+    """Whether many rows each give up the same short runs, which one pack gathers several of."""
+    to, axis = dst.layout, how.order[0]
+    if to.nbytes < b.tuning.small_copy_bytes or len(indices) > 1 or how.counted:
+        return False
+    if len(indices[0].shape) != 1 or how.position != axis or to.dtype != table.layout.dtype:
+        return False
+    narrow = to.strides[axis] < SECTOR_BYTES and to.size >= 8 * to.shape[axis]
+    fits = (
+        to.size <= remap.max_elements(b.tuning, to.itemsize) and max(table.shape) < remap.MAX_EXTENT
+    )
+    on_device = Place.HOST not in (dst.place, table.place, indices[0].place)
+    return (
+        narrow
+        and fits
+        and on_device
+        and to.c_contiguous
+        and dst.aligned
+        and how.bounds is not Bounds.DROP
+    )
+
+
+def _pick_columns(b: Builder, dst: Ref, table: Ref, indices: Ref, how: Indexing) -> None:
+    maps = [remap.AxisMap()] * len(dst.shape)
+    maps[how.position] = remap.AxisMap(beyond=Beyond.LISTED)
+    table = copies.readable(b, table, dst)
+    indices = (
+        copies.snapshot(b, indices)
+        if indices.place is Place.STAGING
+        else copies.readable(b, indices, dst)
+    )
+    plan = remap.plan_remap(b.tuning, dst.layout, table.layout, maps, indices.layout, how.bounds)
+    b.run(plan, dst, table, indices, *_status(b, how, how.bounds))

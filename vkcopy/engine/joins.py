@@ -1,92 +1,127 @@
-"""Copies many inputs into neighbouring parts of one destination."""
+"""Routes that copy many inputs into neighbouring parts of one destination."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from itertools import accumulate
+from math import prod
+from typing import Any
 
 import numpy as np
 
-from vkcopy.core.dtypes import UINT8
-from vkcopy.core.layout import Layout
-from vkcopy.engine import general, pieces
-from vkcopy.engine.copies import readable
-from vkcopy.engine.operands import (
-    Operand,
-    along,
-    layout_of,
-    refuse_while_recording,
-    sliced,
-    with_layout,
-)
-from vkcopy.engine.views import View
-from vkcopy.engine.workers import move
-from vkcopy.runtime.context import Context
+from vkcopy.core.layout import Layout, dense
+from vkcopy.engine import copies
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.calls import Subcalls
+from vkcopy.engine.delegation import delegate
+from vkcopy.engine.host.inputs import join_in_parts
+from vkcopy.engine.joining import Joined, Joining, Memo, checked
+from vkcopy.engine.operands import Bundle, Operand, with_layout
+from vkcopy.engine.refs import BundleRef, Place, Ref
+from vkcopy.planner import joins as plans
+from vkcopy.planner.tuning import Tuning
 
 
-def join(
-    device: Context, dst: Operand, inputs: Sequence[Operand], layouts: tuple[Layout, ...], axis: int
-) -> None:
-    """`layouts` give the inputs the destination's shape, except along `axis`.
-
-    They stand apart because a new view of each of a thousand inputs takes longer than the join.
-    """
-    to = layout_of(dst)
-    if isinstance(dst, View) and all([isinstance(a, View) and a.device is device for a in inputs]):
-        _join_views(dst, inputs, layouts, axis)  # type: ignore[arg-type]
-        return
-    refuse_while_recording("a host array or an array on another device")
-    inputs = [general.reachable(device, each) for each in map(with_layout, inputs, layouts)]
-    from_host = sum(each.nbytes for each in inputs if isinstance(each, np.ndarray))
-    extra = max(from_host, 0 if isinstance(dst, View) else to.nbytes)
-    if extra <= device.limits.buffer_bytes:
-        result = dst if isinstance(dst, View) else View.allocate(device, to.compact)
-        views = _uploaded_together(device, inputs)
-        _join_views(result, views, tuple(each.layout for each in views), axis)
-        if result is not dst:
-            general.copy(device, dst, result)
-        return
-    inputs = [pieces.apart_from(dst, each) for each in inputs]
-    bounds = list(accumulate((layout_of(each).shape[axis] for each in inputs), initial=0))
-    for src, start, stop in zip(inputs, bounds, bounds[1:]):
-        general.copy(device, sliced(dst, along(axis, slice(start, stop))), src)
-
-
-def _uploaded_together(device: Context, inputs: Sequence[Operand]) -> list[View]:
-    """Small host arrays share one transfer."""
-    small = {
-        number: layout_of(each).compact
-        for number, each in enumerate(inputs)
-        if isinstance(each, np.ndarray) and 0 < each.nbytes <= device.tuning.small_copy_bytes
-    }
-    small = {n: layout for n, layout in small.items() if layout.shape == layout_of(inputs[n]).shape}
-    starts = list(accumulate((-(-each.nbytes // 16) * 16 for each in small.values()), initial=0))
-    packed = np.empty(starts[-1], UINT8)
-    for (number, layout), start in zip(small.items(), starts):
-        part = np.ndarray(layout.shape, layout.dtype, packed, start, layout.strides)
-        move(part, np.asarray(inputs[number]))
-    whole = general.on_device(device, packed)
-    views = {
-        n: whole.with_layout(layout, start) for (n, layout), start in zip(small.items(), starts)
-    }
-    return [views.get(n) or general.on_device(device, each) for n, each in enumerate(inputs)]
-
-
-def _join_views(dst: View, inputs: Sequence[View], layouts: tuple[Layout, ...], axis: int) -> None:
-    device = dst.device
+def join(b: Builder, out: Ref | None, *rest: Any) -> None:
+    """Takes the inputs, singly or as one bundle, and then a `Joining`."""
+    *inputs, how = rest
+    bundle = inputs[0] if isinstance(inputs[0], BundleRef) else None
+    layouts = bundle.layouts if bundle else [each.layout for each in inputs]
+    joined = checked(layouts, how, out and out.layout)
+    dst = out or b.result(dense(joined.shape, joined.dtype))
     if not dst.layout.size:
-        device.stream.check_usable()
         return
-    if not dst.aligned:
-        result = View.allocate(device, dst.layout.compact)
-        _join_views(result, inputs, layouts, axis)
-        general.copy(device, dst, result)
-        return
-    low, high = dst.span
-    if not all([a.aligned and (a.span[1] <= low or a.span[0] >= high) for a in inputs]):
-        inputs = [readable(each, dst) for each in map(View.with_layout, inputs, layouts)]
-        layouts = tuple(each.layout for each in inputs)
+    too_far = dst.place is Place.HOST and dst.layout.nbytes > b.context.limits.buffer_bytes
+    if too_far or (not bundle.readable if bundle else Place.HOST in [a.place for a in inputs]):
+        in_parts = partial(join_in_parts, join=join, joined=joined)
+        delegate(b, "join a part at a time", in_parts, dst, *inputs)
+    elif not bundle:
+        _join_singly(b, dst, inputs, joined)
+    elif plans.wants_interleave(b.tuning, dst.layout, len(layouts), joined.axis):
+        delegate(b, "join the inputs singly", partial(_unbundled, how=joined.again), dst, bundle)
+    else:
+        _join_bundle(b, dst, bundle, joined)
 
-    start = 0
-    for src in map(View.with_layout, inputs, layouts):
-        stop = start + src.layout.shape[axis]
-        general.copy(device, dst.sliced(along(axis, slice(start, stop))), src)
-        start = stop
+
+def _unbundled(subcall: Subcalls, dst: Operand, bundle: Bundle, how: Joining) -> None:
+    subcall(join, (how,), dst, *bundle.members)
+
+
+def _join_singly(b: Builder, dst: Ref, inputs: list[Ref], joined: Joined) -> None:
+    direct = copies.writable(b, dst)
+    inputs = [
+        each if each.aligned and not b.overlaps(each, direct) else copies.snapshot(b, each)
+        for each in inputs
+    ]
+    if plans.wants_interleave(b.tuning, direct.layout, len(inputs), joined.axis):
+        _interleave(b, direct, [each for each in inputs if each.layout.size], joined.axis)
+    else:
+        step, start = b.step(direct), 0
+        for src, extent in zip(inputs, joined.extents):
+            part = direct.with_layout(*joined.part(direct.layout, src.layout, start))
+            copies.copy(b, part, src, step=step)
+            start += extent
+    copies.write_back(b, dst, direct)
+
+
+def _interleave(b: Builder, dst: Ref, inputs: list[Ref], split: int) -> None:
+    types = {each.layout.dtype for each in inputs}
+    dtype = types.pop() if len(types) == 1 else dst.layout.dtype
+    for number, src in enumerate(inputs):
+        ready = src.layout.dtype == dtype and src.place is Place.DEVICE
+        if not ready or not plans.interleavable(b.tuning, src.layout, split):
+            inputs[number] = copies.contiguous_copy(b, src, dtype)
+    rows: list[Any] = [plans.as_rows(each.layout, split) for each in inputs]
+    step = b.run(plans.plan_interleave(b.tuning, dst.layout, rows), dst, b.addresses_of(inputs))
+    for each in inputs:
+        b.touch(step, each)
+
+
+@lru_cache(maxsize=32)
+def _table_rows(tuning: Tuning, split: int) -> Memo:
+    return Memo(partial(plans.table_row, tuning, split=split))
+
+
+def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> None:
+    split, direct = joined.axis, copies.writable(b, dst)
+    grid = plans.as_rows(direct.layout, split)
+    if not grid or (grid.shape[1] > 1 and grid.strides[1] != grid.itemsize):
+        direct = b.temporary(dense(dst.shape, dst.layout.dtype))
+        grid = plans.as_rows(direct.layout, split)
+        assert grid
+    rows = list(map(_table_rows(b.tuning, split).__getitem__, bundle.layouts))
+    alone = [number for number, row in enumerate(rows) if not row] if None in rows else []
+    for number in alone:
+        rows[number] = plans.NO_INPUT
+    extents = np.array(joined.extents)
+    first_columns = (extents.cumsum() - extents) * prod(dst.shape[split + 1 :])
+
+    addresses = b.addresses_of([bundle])
+    step = b.step(direct)
+    b.touch(step, bundle)
+    for dtype in joined.types:
+        own = rows
+        if len(joined.types) > 1:
+            own = [r if a.dtype == dtype else plans.NO_INPUT for r, a in zip(rows, bundle.layouts)]
+        plan = plans.plan_join(b.tuning, grid, dtype, b"".join(own), first_columns)
+        b.run(plan, direct, addresses, step=step)
+    if alone:
+        starts = list(accumulate(joined.extents, initial=0))
+        parts = {n: joined.part(direct.layout, bundle.layouts[n], starts[n]) for n in alone}
+        delegate(
+            b,
+            f"copy {len(alone)} inputs singly",
+            partial(_copy_singly, parts=parts),
+            direct,
+            bundle,
+        )
+    copies.write_back(b, dst, direct)
+
+
+def _copy_singly(
+    subcall: Subcalls, dst: Operand, bundle: Bundle, parts: dict[int, tuple[Layout, int]]
+) -> None:
+    members: Sequence[Operand] = bundle.members
+    for number, part in parts.items():
+        subcall(copies.copy, (), with_layout(dst, *part), members[number])

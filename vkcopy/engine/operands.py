@@ -1,5 +1,6 @@
 """An operand is a view on a device or a NumPy array. These functions treat both alike."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -7,33 +8,56 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from vkcopy.core import layout as layouts
+from vkcopy.core import slicing
 from vkcopy.core.dtypes import element_type
 from vkcopy.core.layout import Layout, Shape, make_layout
-from vkcopy.engine.views import View
-from vkcopy.runtime.commands import capture
+from vkcopy.engine.view import View
 
 Operand = View | np.ndarray
 
 
+class Bundle:
+    """Many operands as one, whose signature is only their layouts.
+
+    A thousand inputs then cost a few passes over lists, and not a thousand planned operands.
+    """
+
+    def __init__(self, members: Sequence[Any]) -> None:
+        self.members = members
+        try:
+            self.layouts: tuple[Layout, ...] = tuple([each._layout for each in members])
+        except AttributeError:  # some are on the host
+            self.layouts = tuple(map(layout_of, members))
+            self.storages = {each._storage for each in members if isinstance(each, View)}
+            self.pools = None
+            return
+        self.storages = {each._storage for each in members}
+        misaligned = any([each._address % each._layout.itemsize for each in members])
+        # Where the members lie, or None if a kernel cannot read them there.
+        self.pools = None if misaligned else frozenset({each.pool for each in self.storages})
+
+
 def layout_of(operand: Operand) -> Layout:
     if isinstance(operand, View):
-        return operand.layout
-    return _host_layout(operand.shape, operand.strides, operand.dtype)
+        return operand._layout
+    return host_layout(operand.shape, operand.strides, operand.dtype)
 
 
-@lru_cache(maxsize=1024)
-def _host_layout(shape: Shape, strides: Shape, dtype: np.dtype) -> Layout:
+@lru_cache(maxsize=4096)
+def host_layout(shape: Shape, strides: Shape, dtype: np.dtype) -> Layout:
     return make_layout(shape, strides, element_type(dtype))
 
 
-def with_layout(operand: Operand, layout: Layout) -> Operand:
-    """The operand's memory under other extents and strides, from the same first element."""
+def with_layout(operand: Operand, layout: Layout, offset: int = 0) -> Operand:
+    """The operand's memory under other extents and strides, `offset` bytes from its start."""
     if isinstance(operand, View):
-        return operand if layout is operand.layout else operand.with_layout(layout)
-    if (layout.shape, layout.strides) == (operand.shape, operand.strides):
+        return operand._with(layout, offset)
+    if not offset and (layout.shape, layout.strides) == (operand.shape, operand.strides):
         return operand
     # The array interface, which as_strided goes through, cannot name the types of ml_dtypes.
     bits = operand.view(f"V{operand.itemsize}")
+    if offset:
+        bits = as_strided(bits, (2,), (offset,))[1:]
     return as_strided(bits, layout.shape, layout.strides).view(operand.dtype)
 
 
@@ -42,14 +66,16 @@ def broadcast(operand: Operand, shape: Shape) -> Operand:
 
 
 def sliced(operand: Operand, key: tuple[Any, ...]) -> Operand:
-    return operand.sliced(key) if isinstance(operand, View) else operand[(*key, ...)]
+    if isinstance(operand, View):
+        return operand._with(*slicing.sliced(operand._layout, key))
+    return operand[(*key, ...)]
 
 
-def along(axis: int, item: Any) -> tuple[Any, ...]:
-    """The index that applies `item` to one axis."""
-    return (*[slice(None)] * axis, item)
+def host_array(layout: Layout) -> np.ndarray:
+    """A new NumPy array with a dense layout."""
+    return np.ndarray(layout.shape, layout.dtype, strides=layout.strides)
 
 
-def refuse_while_recording(what: str) -> None:
-    if capture.recordings is not None:
-        raise ValueError(f"{what} cannot be recorded: a graph holds only work on device arrays")
+def host_bytes(operand: Operand) -> int:
+    """The bytes that an operand takes in staging."""
+    return 0 if isinstance(operand, View) else layout_of(operand).unbroadcast.nbytes

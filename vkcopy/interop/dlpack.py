@@ -1,4 +1,7 @@
-"""DLPack for CPU tensors. NumPy does the exchange; the float types it lacks cross as integers."""
+"""DLPack capsules. NumPy makes and consumes them, and we amend what it does not know.
+
+The float types that it lacks cross as integers, and CUDA memory passes for the CPU's.
+"""
 
 import ctypes
 from typing import Any
@@ -7,9 +10,13 @@ import numpy as np
 
 from vkcopy.core.dtypes import element_type
 
-CPU, _CUDA_PINNED = 1, 3
+# DLDeviceType
+CPU, CUDA = 1, 2
+HOST_READABLE = (CPU, 3, 11, 13)  # also CUDA's pinned memory, ROCm's, and CUDA's managed memory
+LEGACY_STREAM = 1
+
 _IS_COPIED = 2
-_UNSIGNED = 1
+_UNSIGNED, _FIRST_FLOAT8 = 1, 7  # DLDataTypeCode; the 8-bit floats came with version 1.1
 _VERSIONED = b"dltensor_versioned"
 _TYPES = {
     4: "bfloat16",
@@ -17,6 +24,7 @@ _TYPES = {
     11: "float8_e4m3fnuz",
     12: "float8_e5m2",
     13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
 }
 _CODES = {name: code for code, name in _TYPES.items()}
 
@@ -52,46 +60,59 @@ _pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def _tensor_in(capsule: object) -> _Tensor:
+def _contents(capsule: object) -> tuple[_Tensor, _Versioned | None]:
     name = _name_of(capsule)
     pointer = _pointer_of(capsule, name)
     if name == b"dltensor":
-        return _Tensor.from_address(pointer)
-    if name != _VERSIONED or _Versioned.from_address(pointer).version[0] != 1:
+        return _Tensor.from_address(pointer), None
+    if name != _VERSIONED or (managed := _Versioned.from_address(pointer)).version[0] != 1:
         raise BufferError("not a fresh capsule of DLPack 0 or 1")
-    return _Versioned.from_address(pointer).tensor
+    return managed.tensor, managed
 
 
-class _AsIntegers:
-    def __init__(self, producer: Any) -> None:
+class _ForNumPy:
+    def __init__(self, producer: Any, stream: int | None) -> None:
         self.producer = producer
+        self.stream = stream
         self.dtype: str | None = None
 
     def __dlpack__(self, **options: Any) -> Any:
+        if options.get("max_version"):
+            options["max_version"] = 1, 1
+        if self.stream:
+            options["stream"] = self.stream
         capsule = self.producer.__dlpack__(**options)
-        tensor = _tensor_in(capsule)
+        tensor, _ = _contents(capsule)
         self.dtype = _TYPES.get(tensor.type_code)
         if self.dtype is not None:
             tensor.type_code = _UNSIGNED
+        if self.stream:
+            tensor.device[:] = CPU, 0
         return capsule
 
 
-def to_numpy(producer: Any) -> np.ndarray:
-    """A view of a CPU tensor's memory."""
-    if producer.__dlpack_device__()[0] not in (CPU, _CUDA_PINNED):
-        raise BufferError("only CPU tensors can be read through DLPack; move this one to the CPU")
-    source = _AsIntegers(producer)
+def to_numpy(producer: Any, stream: int | None = None) -> np.ndarray:
+    """A view of a tensor's memory. With a `stream` it is CUDA's, and the host must not read it."""
+    source = _ForNumPy(producer, stream)
     array = np.from_dlpack(source)
     return array if source.dtype is None else array.view(element_type(source.dtype))
 
 
-def export(array: np.ndarray, max_version: tuple[int, int] | None) -> Any:
-    """A capsule for a fresh copy, which the consumer may keep and write."""
+def export(
+    array: np.ndarray,
+    max_version: tuple[int, int] | None,
+    copied: bool = False,
+    device: tuple[int, int] = (CPU, 0),
+) -> Any:
+    """A capsule that keeps `array` alive. `copied` tells the consumer that it alone has it."""
     code = _CODES.get(array.dtype.name)
     plain = array if code is None else array.view(f"u{array.itemsize}")
     capsule = plain.__dlpack__(max_version=max_version, copy=None)
+    tensor, managed = _contents(capsule)
+    tensor.device[:] = device
     if code is not None:
-        _tensor_in(capsule).type_code = code
-    if _name_of(capsule) == _VERSIONED:
-        _Versioned.from_address(_pointer_of(capsule, _VERSIONED)).flags |= _IS_COPIED
+        tensor.type_code = code
+    if managed:
+        managed.flags |= _IS_COPIED * copied
+        managed.version[1] = max(managed.version[1], tensor.type_code >= _FIRST_FLOAT8)
     return capsule

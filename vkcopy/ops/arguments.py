@@ -1,46 +1,66 @@
-"""Turns what users pass into checked operands, before anything is written."""
+"""Turns what users pass into operands, before anything is written."""
 
-import struct
-from collections.abc import Iterable
+from __future__ import annotations
+
+import sys
 from typing import Any
 
 import numpy as np
 
 from vkcopy.core import dtypes
-from vkcopy.core.layout import Layout
+from vkcopy.core.layout import Layout, Shape, dense
 from vkcopy.device import resolve
-from vkcopy.engine import general
-from vkcopy.engine.copies import Scalars
-from vkcopy.engine.operands import Operand, broadcast, layout_of, refuse_while_recording
-from vkcopy.engine.views import View
-from vkcopy.interop import dlpack
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.operands import Operand, layout_of
+from vkcopy.engine.refs import Ref
+from vkcopy.engine.view import View, constant
+from vkcopy.interop import tensors
 from vkcopy.runtime.context import Context
 
 PYTHON_SCALARS = (bool, int, float, complex)
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_UNTYPED = (*PYTHON_SCALARS, list, tuple, range)
 
 
 def source(obj: Any, dtype: np.dtype | None = None) -> Operand:
     """`dtype` applies only to Python's own numbers and sequences, which have none yet."""
-    if isinstance(obj, View):
+    if isinstance(obj, View) or type(obj) is np.ndarray:
         return obj
-    if not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__"):
-        obj = dlpack.to_numpy(obj)
-    untyped = type(obj) in (*PYTHON_SCALARS, list, tuple, range)
-    array = np.asarray(obj, dtype if untyped else None)
-    dtypes.element_type(array.dtype)
-    return array
+    if type(obj) in _UNTYPED:
+        if type(obj) not in PYTHON_SCALARS and "numpy.ma" in sys.modules:
+            _refuse_masked_items(obj)
+        return np.asarray(obj, dtype)
+    if isinstance(obj, np.ndarray):
+        _refuse_masked(obj)
+    elif tensors.is_tensor(obj):
+        return tensors.source(obj)
+    return np.asarray(obj)
 
 
-def destination(obj: Any) -> Operand:
-    if not isinstance(obj, (View, np.ndarray)) and not hasattr(obj, "__dlpack__"):
+def destination(obj: Any, overwritten: bool = False) -> Operand:
+    """`overwritten` promises that the operation writes every element."""
+    if isinstance(obj, View) or type(obj) is np.ndarray:
+        return obj
+    if isinstance(obj, np.ndarray):
+        _refuse_masked(obj)
+        return np.asarray(obj)
+    if not tensors.is_tensor(obj):
         raise TypeError(f"a destination must be an array, not {type(obj).__name__}")
-    operand = source(obj)
-    if layout_of(operand).overlaps_itself:
-        raise ValueError("assignment destination is read-only: it overlaps itself")
-    if not (operand.writable if isinstance(operand, View) else operand.flags.writeable):
-        raise ValueError("assignment destination is read-only")
-    return operand
+    return tensors.destination(obj, overwritten)
+
+
+def _refuse_masked(obj: np.ndarray) -> None:
+    if "numpy.ma" in sys.modules and np.ma.is_masked(obj):
+        raise TypeError("vkcopy has no masks, and this array has masked elements; pass .filled()")
+
+
+def _refuse_masked_items(items: Any) -> None:
+    kinds = set() if type(items) is range else set(map(type, items))
+    if not kinds.issubset(PYTHON_SCALARS):
+        for item in items:
+            if type(item) in (list, tuple):
+                _refuse_masked_items(item)
+            elif isinstance(item, np.ndarray):
+                _refuse_masked(item)
 
 
 def is_scalar(obj: Any) -> bool:
@@ -54,60 +74,40 @@ def typed_number(number: Any, dtype: np.dtype | None, casting: str) -> np.ndarra
     return array
 
 
-def device_of(operands: Iterable[Any]) -> Context:
-    """The device of the first operand that has one, or the default."""
+def frozen(context: Context, array: Any) -> View:
+    """A small host array as a constant, which a recording may hold."""
+    layout = dense(array.shape, dtypes.element_type(array.dtype))
+    return constant(context, np.asarray(array, layout.dtype).tobytes(), layout)
+
+
+def context_of(*operands: Any) -> Context:
+    """That of the first operand on a device, or of the default device."""
     for each in operands:
         if isinstance(each, View):
-            return each.device
-    return resolve(None)
+            return each._storage.pool.context
+    return resolve(None)._context
 
 
-def assigned_value(device: Context, value: Any, dtype: np.dtype) -> Operand:
-    """The right side of `a[...] = value`. A scalar becomes a constant, which can be recorded."""
-    operand = source(value, dtype)
-    if is_scalar(value) and isinstance(operand, np.ndarray):
-        return general.frozen(device, operand)
-    return operand
+def check_byte_order(dst: Operand, *sources: Operand) -> None:
+    """For casting="no". The routes themselves see only native types."""
+    types = [a.dtype if isinstance(a, np.ndarray) else layout_of(a).dtype for a in (dst, *sources)]
+    for each in types[1:]:
+        if each != types[0]:
+            raise dtypes.cast_error(types[0], each, "no")
 
 
-def factors(
-    device: Context, scale: Any, bias: Any, dst: Layout, src: Layout
-) -> Scalars | list[Operand]:
-    """Adding -0.0 and multiplying by 1.0 change no value, so they stand in for a missing one."""
-    if scale is None and bias is None:
-        return []
-    dtype = dtypes.working_type(dst.dtype, src.dtype)
-    given = [1.0 if scale is None else scale, -0.0 if bias is None else bias]
-    given = [float(each) if type(each) is int else each for each in given]
-    if all([type(each) is float and abs(each) <= _LARGEST_FLOAT32 for each in given]):
-        floats, integers = ("<2f", "<2I") if dtype.itemsize == 4 else ("<2d", "<2Q")
-        return Scalars(*struct.unpack(integers, struct.pack(floats, *given)))
-    operands = [source(each) for each in given]
-    if any(isinstance(new, np.ndarray) and not is_scalar(old) for old, new in zip(given, operands)):
-        refuse_while_recording("a host array")
-    for each in operands:
-        dtypes.check_cast(dtype, layout_of(each).dtype, "same_kind")
-    with np.errstate(all="ignore"):
-        scalars = [
-            each.astype(dtype) if isinstance(each, np.ndarray) and not each.ndim else None
-            for each in operands
-        ]
-    if all(each is not None for each in scalars):
-        return Scalars(*[int.from_bytes(each.tobytes(), "little") for each in scalars])  # type: ignore[union-attr]
-    return [
-        broadcast(each if scalar is None else general.frozen(device, scalar), dst.shape)
-        for each, scalar in zip(operands, scalars)
-    ]
+def result_ref(b: Builder, out: Ref | None, shape: Shape, dtype: np.dtype) -> Ref:
+    """A new dense result, or `out` if it has this shape."""
+    if out is None:
+        return b.result(sized(shape, dtype))
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    return out
 
 
-def index_array(obj: Any, mask_length: int | None = None) -> Operand:
-    """A host mask of `mask_length` gives the positions that it marks."""
-    operand = source(obj)
-    layout = layout_of(operand)
-    if isinstance(obj, list | tuple | range) and not layout.size:
-        return np.empty(layout.shape, np.intp)
-    if isinstance(operand, np.ndarray) and layout.dtype == bool and layout.shape == (mask_length,):
-        return np.flatnonzero(operand)
-    if not dtypes.is_integer(layout.dtype):
-        raise TypeError(f"indices must be integers, not {layout.dtype}")
-    return operand
+def sized(shape: Shape, dtype: np.dtype, order: Shape | None = None) -> Layout:
+    """A dense layout, for a shape that may be too large for any array."""
+    layout = dense(shape, dtype, order)
+    if max((layout.nbytes, *layout.strides)) >> 63:
+        raise ValueError(f"array is too big: {shape}")
+    return layout

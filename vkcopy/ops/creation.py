@@ -1,36 +1,30 @@
-"""Makes arrays and views."""
+"""Makes arrays."""
 
-import operator
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkcopy.array import Array
 from vkcopy.core import dtypes
-from vkcopy.core import layout as layouts
-from vkcopy.core.layout import Layout, Shape, ShapeLike, as_shape, dense, make_layout
-from vkcopy.device import Device, DeviceName, resolve
-from vkcopy.engine import general
+from vkcopy.core.layout import Layout, ShapeLike, as_shape, axis_order, dense
+from vkcopy.device import DeviceLike, resolve
+from vkcopy.engine import copies
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.calls import call
 from vkcopy.engine.operands import layout_of
-from vkcopy.ops import arguments
-from vkcopy.ops.copying import copyto
-from vkcopy.runtime.memory import Block
+from vkcopy.engine.refs import Ref
+from vkcopy.engine.view import View, result_view
+from vkcopy.interop import tensors
+from vkcopy.ops import copying, scaling
+from vkcopy.ops.arguments import context_of, is_scalar, sized, source
+from vkcopy.planner.conversion import NO_EFFECTS
+from vkcopy.runtime.context import Context
+from vkcopy.runtime.storage import Storage
 
-DeviceLike = Device | DeviceName
-
-
-def _axis_order(order: str | None, rank: int, like: Layout | None = None) -> Shape | None:
-    order = order.upper() if order else "K" if like else "C"
-    if order == "A" and like:
-        order = (
-            "F" if not like.c_contiguous and layouts.transposed(like, None).c_contiguous else "C"
-        )
-    if order == "K" and like:
-        return like.axis_order
-    if order not in ("C", "F"):
-        raise ValueError(f"order must be 'C', 'F'{', A or K' if like else ''}, not {order!r}")
-    return None if order == "C" else tuple(range(rank))[::-1]
+if TYPE_CHECKING:
+    from vkcopy.array import Array
 
 
 def asarray(
@@ -44,172 +38,267 @@ def asarray(
 ) -> Array:
     """Uploads `obj`. An `Array` that already has this type, order and device is returned as is.
 
-    Order "K" keeps the source's axis order, so that a dense source travels as one linear run.
+    Args:
+        obj: Any array, tensor, sequence or number.
+        dtype: The result's type. It defaults to that of `obj`.
+        order: "C", "F", "A", or "K", which keeps the source's order of axes, so that a dense
+            source travels as one linear run.
+        device: A `Device`, or its index or name. It defaults to `obj`'s, else the default device.
+        copy: True always copies, and False raises `ValueError` sooner than copy.
+        progress: Shows a bar while a host array streams.
     """
     wanted = None if dtype is None else dtypes.element_type(dtype)
-    src = arguments.source(obj, wanted)
-    of = layout_of(src)
-    target = arguments.device_of([src]) if device is None else resolve(device)
-    to = dense(
-        of.shape, of.dtype if wanted is None else wanted, _axis_order(order, len(of.shape), of)
-    )
-    reusable = (
-        not copy
-        and to.dtype == of.dtype
-        and (order in ("K", "A", None) or not of.size or to.same_steps(of))
-    )
-    if reusable and isinstance(src, Array) and src.device is target:
-        return src
+    src = source(obj, wanted)
+    context = context_of(src) if device is None else resolve(device)._context
+    if copy is False and src is not obj and not tensors.is_lent(obj):
+        raise ValueError("Unable to avoid a copy: the data is not in an array's memory")
+    if not copy and isinstance(src, View._public) and src._context is context:
+        layout = src._layout
+        if (wanted is None or wanted == layout.dtype) and copying.has_order(layout, order):
+            return src  # type: ignore[return-value]
     if copy is False:
         raise ValueError("Unable to avoid a copy: the type, order or device differs")
-    dtypes.check_cast(to.dtype, of.dtype, "unsafe")
-    result = Array.allocate(target, to)
-    general.copy(target, result, src, progress=progress)
-    return result
+    return call(context, copying.converted, (wanted, order), [None, src], progress)
+
+
+def array(
+    object: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    device: DeviceLike = None,
+) -> Array:
+    """As `asarray`, but a copy by default, with leading axes added up to `ndmin` in all."""
+    result = asarray(object, dtype, order, device=device, copy=copy)
+    return (
+        result.reshape((1,) * (ndmin - result.ndim) + result.shape)
+        if ndmin > result.ndim
+        else result
+    )
+
+
+def copy(a: Any, order: str | None = "K", subok: bool = False) -> Array:
+    """A new array with the values of `a`. `order` is as for `asarray`."""
+    return asarray(a, None, order, copy=True)
+
+
+def astype(
+    x: Any,
+    dtype: DTypeLike,
+    /,
+    *,
+    copy: bool = True,
+    device: DeviceLike = None,
+    saturate: bool = False,
+    rounding: str = "truncate",
+) -> Array:
+    """`x` as another type, in C order. Without `copy`, an `Array` of that type is returned as is.
+
+    `saturate` and `rounding` are as for `copyto`.
+    """
+    src, wanted = source(x), dtypes.element_type(dtype)
+    if not copy and not saturate and layout_of(src).dtype == wanted:
+        return asarray(src, device=device)
+    context = context_of(src) if device is None else resolve(device)._context
+    options = wanted, "C", "unsafe", scaling.effects_of(saturate, rounding)
+    return call(context, copying.converted, options, [None, src])
 
 
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> Array:
     """`a` in C order, with at least one axis. It is copied only if it must be."""
     result = asarray(a, dtype, "C")
-    return result if result.ndim else result.reshape(1)
+    return result if result._layout.shape else result.reshape(1)
 
 
-def from_dlpack(obj: Any, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
-    """Uploads a CPU tensor of PyTorch, JAX, NumPy or any other DLPack producer."""
+def from_dlpack(obj: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
+    """An `Array` of a tensor from PyTorch, JAX, CuPy, NumPy or any other DLPack producer.
+
+    It is a copy, unless the tensor's memory came from `Array.cuda`. `device` and `copy` are as
+    for `asarray`, but a copy that is forbidden raises `BufferError`.
+    """
     if not hasattr(obj, "__dlpack__"):
         raise AttributeError(f"{type(obj).__name__} has no __dlpack__ method")
-    if copy is False and not isinstance(obj, Array):
-        raise BufferError("moving a tensor from the host to the device needs a copy")
+    if copy is False and not isinstance(obj, View) and not tensors.is_lent(obj):
+        raise BufferError("moving this tensor to the device needs a copy")
     return asarray(obj, device=device, copy=copy)
+
+
+def _new_layout(shape: ShapeLike, dtype: DTypeLike | None, order: str | None) -> Layout:
+    extents = as_shape(shape)
+    axes = None if order == "C" else axis_order(order, len(extents))
+    return sized(extents, dtypes.element_type(dtype), axes)
+
+
+def _layout_like(
+    prototype: Any,
+    dtype: DTypeLike | None,
+    order: str | None,
+    shape: ShapeLike | None,
+    device: DeviceLike,
+) -> tuple[Context, Layout]:
+    operand = tensors.outline(prototype) if tensors.is_tensor(prototype) else source(prototype)
+    like = operand if isinstance(operand, Layout) else layout_of(operand)
+    extents = like.shape if shape is None else as_shape(shape)
+    wanted = like.dtype if dtype is None else dtypes.element_type(dtype)
+    context = context_of(operand) if device is None else resolve(device)._context
+    return context, sized(extents, wanted, axis_order(order, len(extents), like))
 
 
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = float,
-    order: str = "C",
+    order: str | None = "C",
     *,
     device: DeviceLike = None,
+    shared: bool = False,
 ) -> Array:
-    """A new array with arbitrary contents."""
-    dtype = dtypes.element_type(dtype)
-    extents = as_shape(shape, dtype.itemsize)
-    layout = dense(extents, dtype, _axis_order(order, len(extents)))
-    return Array.allocate(resolve(device), layout)
+    """A new array with arbitrary contents.
+
+    Args:
+        shape: An integer, or a sequence of them.
+        dtype: Its type.
+        order: "C" or "F".
+        device: A `Device`, or its index or name. It defaults to the default device.
+        shared: Gives it an allocation to itself, so that `Array.export` can share it.
+    """
+    context, layout = resolve(device)._context, _new_layout(shape, dtype, order)
+    if shared:
+        return result_view(context.memory.allocate_alone(layout.nbytes), layout)  # type: ignore[return-value]
+    return call(context, copies.allocate, (layout,), [None])
 
 
 def full(
     shape: ShapeLike,
     fill_value: Any,
     dtype: DTypeLike | None = None,
-    order: str = "C",
+    order: str | None = "C",
     *,
     device: DeviceLike = None,
 ) -> Array:
-    """A new array of `fill_value`, which broadcasts."""
+    """A new array of `fill_value`, which broadcasts and gives the default type. See `empty`."""
     if dtype is None:
-        dtype = layout_of(arguments.source(fill_value)).dtype
-    result = empty(shape, dtype, order, device=device)
-    value = (
-        fill_value
-        if arguments.is_scalar(fill_value)
-        else arguments.source(fill_value, result.dtype)
-    )
-    copyto(result, value, "unsafe")
-    return result
+        fill_value = fill_value if is_scalar(fill_value) else source(fill_value)
+        dtype = layout_of(source(fill_value)).dtype
+    return _filled(resolve(device)._context, _new_layout(shape, dtype, order), fill_value)
+
+
+def _filled(context: Context, layout: Layout, value: Any) -> Array:
+    if not is_scalar(value):
+        return call(context, _from_array, (layout,), [None, source(value, layout.dtype)])
+    number = copying.number_for(value, layout.dtype, "unsafe")
+    options = layout, dtypes.element_type(number.dtype)
+    return call(context, _from_value, options, [None, *copying.words_of(number)])
+
+
+def _from_array(b: Builder, _: None, src: Ref, layout: Layout) -> None:
+    copying.copy_checked(b, b.result(layout), src, "unsafe")
+
+
+def _from_value(b: Builder, _: None, low: Ref, high: Ref, layout: Layout, dtype: np.dtype) -> None:
+    dtypes.check_cast(layout.dtype, dtype, "unsafe")
+    copies.fill(b, b.result(layout), low, high, dtype, NO_EFFECTS)
+
+
+def _zeroed(context: Context, layout: Layout) -> Array:
+    return call(context, _from_value, (layout, layout.dtype), [None, 0, 0])
 
 
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = float,
-    order: str = "C",
+    order: str | None = "C",
     *,
     device: DeviceLike = None,
 ) -> Array:
-    """A new array of zeros."""
-    return full(shape, 0, dtypes.element_type(dtype), order, device=device)
+    """A new array of zeros. The arguments are those of `empty`."""
+    return _zeroed(resolve(device)._context, _new_layout(shape, dtype, order))
 
 
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = float,
-    order: str = "C",
+    order: str | None = "C",
     *,
     device: DeviceLike = None,
 ) -> Array:
-    """A new array of ones."""
-    return full(shape, 1, dtypes.element_type(dtype), order, device=device)
+    """A new array of ones. The arguments are those of `empty`."""
+    return _filled(resolve(device)._context, _new_layout(shape, dtype, order), 1)
 
 
 def empty_like(
     prototype: Any,
     dtype: DTypeLike | None = None,
-    order: str = "K",
-    *,
+    order: str | None = "K",
+    subok: bool = True,
     shape: ShapeLike | None = None,
+    *,
     device: DeviceLike = None,
 ) -> Array:
-    """A new array with the shape, type, axis order and device of `prototype`."""
-    like = layout_of(arguments.source(prototype))
-    extents = like.shape if shape is None else as_shape(shape)
-    axis_order = _axis_order(order, len(extents), like)
-    if len(axis_order or extents) != len(extents):
-        axis_order = None
-    layout = dense(extents, like.dtype if dtype is None else dtypes.element_type(dtype), axis_order)
-    target = arguments.device_of([prototype]) if device is None else resolve(device)
-    return Array.allocate(target, layout)
+    """A new array with arbitrary contents.
+
+    It has the shape, type, order of axes and device of `prototype`, except where `shape`,
+    `dtype`, `order` or `device` say otherwise. `subok` has no effect.
+    """
+    context, layout = _layout_like(prototype, dtype, order, shape, device)
+    return call(context, copies.allocate, (layout,), [None])
 
 
 def zeros_like(
-    prototype: Any, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+    prototype: Any,
+    dtype: DTypeLike | None = None,
+    order: str | None = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    device: DeviceLike = None,
 ) -> Array:
-    """Zeros with the shape, type, axis order and device of `prototype`."""
-    result = empty_like(prototype, dtype, device=device)
-    result[...] = 0
-    return result
+    """A new array of zeros. The arguments are those of `empty_like`."""
+    return _zeroed(*_layout_like(prototype, dtype, order, shape, device))
+
+
+def ones_like(
+    a: Any,
+    dtype: DTypeLike | None = None,
+    order: str | None = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """A new array of ones. The arguments are those of `empty_like`."""
+    return _filled(*_layout_like(a, dtype, order, shape, device), 1)
+
+
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str | None = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    device: DeviceLike = None,
+) -> Array:
+    """A new array of `fill_value`, which broadcasts. The rest is as for `empty_like`."""
+    return _filled(*_layout_like(a, dtype, order, shape, device), fill_value)
 
 
 class _PinnedMemory:
     """The base of a pinned array: it keeps the block out of the pool, and its slab mapped."""
 
-    def __init__(self, block: Block, mapped: np.ndarray) -> None:
-        self._held = block, mapped
-        self.__array_interface__ = mapped.__array_interface__
+    def __init__(self, storage: Storage) -> None:
+        self._held = storage, storage.mapped()
+        self.__array_interface__ = self._held[1].__array_interface__
 
 
 def pinned_empty(
     shape: ShapeLike, dtype: DTypeLike | None = float, *, device: DeviceLike = None
 ) -> np.ndarray:
-    """A NumPy array that the device reads and writes directly. It outlives `close()`."""
-    target = resolve(device)
-    layout = dense(as_shape(shape), dtypes.element_type(dtype))
-    block = target.allocate_host(layout.nbytes)
-    memory = np.asarray(_PinnedMemory(block, target.host_pool.mapped(block)))
+    """A NumPy array that `device` reads and writes with no staging. It outlives `close()`."""
+    context, layout = resolve(device)._context, dense(as_shape(shape), dtypes.element_type(dtype))
+    context.queue.check_usable()
+    memory = np.asarray(_PinnedMemory(context.memory.transfers.allocate(layout.nbytes)))
     return np.ndarray(layout.shape, np.dtype(dtype), memory)
-
-
-def broadcast_to(array: Any, shape: ShapeLike) -> Array:
-    """A read-only view that repeats `array`."""
-    array, extents = asarray(array), as_shape(shape)
-    if array.ndim > len(extents):
-        raise ValueError(f"cannot broadcast shape {array.shape} to {extents}, which has fewer axes")
-    result = array.with_layout(layouts.broadcast(array.layout, extents))
-    result.writable = False
-    return result
-
-
-def as_strided(a: Array, shape: ShapeLike, strides: ShapeLike, offset: int = 0) -> Array:
-    """A view that starts `offset` bytes from `a`'s first element and stays in its allocation."""
-    if not isinstance(a, Array):
-        raise TypeError(f"as_strided takes an Array, not {type(a).__name__}")
-    extents, steps = as_shape(shape), layouts.as_integers(strides)
-    if len(extents) != len(steps):
-        raise ValueError(f"shape {extents} and strides {steps} differ in length")
-    steps = tuple(step if n > 1 or abs(step) >> 62 == 0 else 0 for n, step in zip(extents, steps))
-    view = a.with_layout(make_layout(extents, steps, a.dtype), operator.index(offset))
-    low, high = (address - a.block.address for address in view.span)
-    if low < 0 or high > a.block.nbytes:
-        raise ValueError(
-            f"the view is out of bounds: it spans bytes {low} to {high} "
-            f"of an allocation of {a.block.nbytes}"
-        )
-    return view

@@ -1,134 +1,197 @@
-"""Operations that repeat, move or choose elements."""
+"""Operations that repeat, shift or pad."""
 
-from itertools import product
-from typing import Any
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from vkcopy.array import Array, gathered, result_array
-from vkcopy.core import dtypes
-from vkcopy.core.layout import ShapeLike, as_integers, as_shape, dense, make_layout, reshaped
-from vkcopy.engine import general, indexed
-from vkcopy.engine.copies import contiguous_copy
-from vkcopy.engine.operands import Operand, along, layout_of, sliced, with_layout
-from vkcopy.engine.transfer import raise_faults
-from vkcopy.ops import arguments, selection
-from vkcopy.ops.creation import asarray, empty
+from vkcopy.core import layout as layouts
+from vkcopy.core.abi.remap import Beyond
+from vkcopy.core.layout import Shape, ShapeLike, as_integers, as_shape, dense, make_layout
+from vkcopy.engine import copies
+from vkcopy.engine.builder import Builder
+from vkcopy.engine.calls import call
+from vkcopy.engine.operands import layout_of
+from vkcopy.engine.refs import Ref
+from vkcopy.engine.remap import remap
+from vkcopy.errors import UnsupportedMode
+from vkcopy.ops.arguments import context_of, sized, source
+from vkcopy.ops.indexing import take
+from vkcopy.planner.remap import AxisMap
+
+if TYPE_CHECKING:
+    from vkcopy.array import Array
+
+_PAD_MODES = {
+    "constant": AxisMap(),
+    "empty": AxisMap(),
+    "edge": AxisMap(beyond=Beyond.EDGE),
+    "wrap": AxisMap(beyond=Beyond.PERIODIC),
+    "reflect": AxisMap(beyond=Beyond.PERIODIC, skipped_ends=1),
+    "symmetric": AxisMap(beyond=Beyond.PERIODIC, skipped_ends=0),
+}
+_PAD_KEYWORDS = {
+    "constant": "constant_values",
+    "reflect": "reflect_type",
+    "symmetric": "reflect_type",
+}
+
+# A small array as something that a signature can hold: its shape, type and bytes.
+Literal = tuple[Shape, np.dtype, bytes]
 
 
-def take(a: Any, indices: Any, axis: int | None = None, out: Any = None) -> Any:
-    """Gathers along one axis; with `axis=None`, from the flattened array."""
-    table = arguments.source(a)
-    if axis is None:
-        table, axis = selection.reshaped(table, (layout_of(table).size,)), 0
-    axis = normalize_axis_index(axis, len(layout_of(table).shape))
-    device = arguments.device_of([table, out, indices])  # only the chosen rows leave a device
-    index = arguments.index_array(indices)
-    if arguments.is_scalar(indices) and isinstance(index, np.ndarray):
-        indexed.check_bounds(index, layout_of(table).shape[axis], axis)
-        index = general.frozen(device, index)
-    chosen = selection.select(table, axis, general.reachable(device, index))
-    if out is None:
-        return gathered(device, chosen)
+def _literal(obj: Any) -> Literal:
+    array = np.asarray(obj)
+    if array.dtype.hasobject:
+        raise TypeError(f"expected numbers of one type, not {obj!r}")
+    return array.shape, array.dtype, array.tobytes()
 
-    _, dst = result_array(device, out, chosen.shape, layout_of(table).dtype)
-    dtypes.check_cast(layout_of(dst).dtype, layout_of(table).dtype, "same_kind")
-    if flat := reshaped(layout_of(dst), chosen.flat_shape):
-        indexed.gather(device, with_layout(dst, flat), table, chosen.indices, axis)
-    else:
-        rows = contiguous_copy(general.on_device(device, dst))  # a skipped row keeps its contents
-        flat = dense(chosen.flat_shape, rows.layout.dtype)
-        indexed.gather(device, rows.with_layout(flat), table, chosen.indices, axis)
-        general.copy(device, dst, rows)
-    raise_faults(device, dst)
-    return out
+
+def _array_of(literal: Literal) -> np.ndarray:
+    shape, dtype, data = literal
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def pad(array: Any, pad_width: Any, mode: str = "constant", **kwargs: Any) -> Array:
+    """`array` with elements added before and after each axis.
+
+    Args:
+        array: Any array.
+        pad_width: How many to add: one number, a (before, after) pair, a pair for each axis, or
+            a dict from axes to either.
+        mode: "constant", "edge", "wrap", "reflect", "symmetric" or "empty". NumPy's modes that
+            compute values are refused.
+        constant_values: For "constant", the values, given as `pad_width` is. The default is 0.
+        reflect_type: For "reflect" and "symmetric". Only "even" is accepted.
+    """
+    if not isinstance(mode, str) or mode not in _PAD_MODES:
+        raise UnsupportedMode(
+            f"mode {mode!r} is not supported; the modes are {', '.join(_PAD_MODES)}"
+        )
+    if kwargs and (unknown := set(kwargs) - {_PAD_KEYWORDS.get(mode)}):
+        raise ValueError(f"unsupported keyword arguments for mode {mode!r}: {unknown}")
+    if kwargs.get("reflect_type", "even") != "even":
+        raise UnsupportedMode("reflect_type 'odd' computes values, and is not supported")
+    src = source(array)
+    if isinstance(pad_width, dict):
+        rank = len(layout_of(src).shape)
+        by_axis = {normalize_axis_index(axis, rank): width for axis, width in pad_width.items()}
+        pad_width = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(rank)]
+    options = mode, _literal(pad_width), _literal(kwargs.get("constant_values", 0))
+    return call(context_of(src), _pad, options, [None, src])
+
+
+def _pad(b: Builder, _: None, src: Ref, mode: str, width: Literal, constants: Literal) -> None:
+    rank, dtype = len(src.shape), src.layout.dtype
+    if width[1].kind not in "iu":
+        raise TypeError("`pad_width` must be of integral type.")
+    widths = _pairs(_array_of(width), rank)
+    if (widths < 0).any():
+        raise ValueError("index can't contain negative values")
+    values = np.zeros((rank, 2), dtype)
+    for place, value in np.ndenumerate(_pairs(_array_of(constants), rank)):
+        values[(*place, None)] = value  # one at a time, which casts as NumPy's own pad does
+
+    maps, shape = [], []
+    for axis, (extent, (before, after)) in enumerate(zip(src.shape, widths.tolist())):
+        how = _PAD_MODES[mode]
+        if not extent and how.beyond is not Beyond.CONSTANT and before + after:
+            raise ValueError(
+                f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
+            )
+        ends = {"before": values[axis, :1].tobytes(), "after": values[axis, 1:].tobytes()}
+        maps.append(how._replace(shift=-before, **ends))  # type: ignore[arg-type]
+        shape.append(before + extent + after)
+    remap(b, b.result(sized(tuple(shape), dtype)), src, maps)
+
+
+def _pairs(given: np.ndarray, rank: int) -> np.ndarray:
+    """A (before, after) pair for each axis."""
+    one_pair = given.ndim < 3 and given.size == 2 and given.shape != (2, 1)
+    return np.broadcast_to(given.ravel() if one_pair else given, (rank, 2))
 
 
 def roll(a: Any, shift: ShapeLike, axis: ShapeLike | None = None) -> Array:
-    """Shifts elements along axes, and wraps those that fall off the end."""
-    src = arguments.source(a)
-    layout = layout_of(src)
-    if axis is None:
-        return roll(selection.reshaped(src, (layout.size,)), shift, 0).reshape(layout.shape)
-    axes = normalize_axis_tuple(as_integers(axis), len(layout.shape), allow_duplicate=True)
-    totals = [0] * len(layout.shape)
-    for amount, each in np.broadcast(np.array(as_integers(shift), object), axes):
-        totals[each] += amount
+    """Shifts the elements of `a` along axes, and wraps those that fall off the end.
 
-    choices = []
-    for total, extent in zip(totals, layout.shape):
-        cut = total % extent if extent else 0
-        wrapped = [(slice(0, cut), slice(extent - cut, extent))] if cut else []
-        choices.append([(slice(cut, extent), slice(0, extent - cut)), *wrapped])
-    device = arguments.device_of([src])
-    result, _ = result_array(device, None, layout.shape, layout.dtype)
-    for parts in product(*choices):
-        to, of = (tuple(part[side] for part in parts) for side in (0, 1))
-        general.copy(device, result.sliced(to), sliced(src, of))
-    return result
+    `shift` and `axis` are each an integer or a sequence. With no axis, `a` rolls as if flat.
+    """
+    src = source(a)
+    options = as_integers(shift), None if axis is None else as_integers(axis)
+    return call(context_of(src), _roll, options, [None, src])
+
+
+def _roll(b: Builder, _: None, src: Ref, shifts: Shape, axes: Shape | None) -> None:
+    dst = b.result(dense(src.shape, src.layout.dtype))
+    if axes is None:
+        flat, axes = dense((src.layout.size,), src.layout.dtype), (0,)
+        view = layouts.reshaped(src.layout, flat.shape)
+        src = src.with_layout(view) if view else copies.contiguous_copy(b, src).with_layout(flat)
+        dst = dst.with_layout(flat)
+    totals = [0] * len(src.shape)
+    normal = normalize_axis_tuple(axes, len(totals), allow_duplicate=True)
+    for amount, axis in np.broadcast(np.array(shifts, object), np.array(normal, int)):
+        totals[axis] += amount
+    remap(b, dst, src, [AxisMap(-total, Beyond.PERIODIC) for total in totals])
 
 
 def tile(A: Any, reps: ShapeLike) -> Array:
-    """Repeats the whole array `reps` times along each axis."""
-    src, counts = asarray(A), as_shape(reps)
-    rank = max(src.ndim, len(counts))
-    src = src[(None,) * (rank - src.ndim)]
+    """Repeats the whole of `A`, `reps` times along each axis."""
+    src = source(A)
+    return call(context_of(src), _tile, (as_shape(reps),), [None, src])
+
+
+def _tile(b: Builder, _: None, src: Ref, counts: Shape) -> None:
+    rank = max(len(src.shape), len(counts))
+    src = src.sliced((None,) * (rank - len(src.shape)))
     counts = (1,) * (rank - len(counts)) + counts
-    result = empty([n * count for n, count in zip(src.shape, counts)], src.dtype, device=src.device)
-    shape = tuple(n for pair in zip(counts, src.shape) for n in pair)
-    strides = tuple(step for stride in src.strides for step in (0, stride))
-    general.copy(src.device, result, src.with_layout(make_layout(shape, strides, src.dtype)))
-    return result
+    pairs = zip(counts, src.shape, src.layout.strides)
+    axes = [axis for count, extent, stride in pairs for axis in ((count, 0), (extent, stride))]
+    _copy_repeated(b, src, axes, tuple(map(operator.mul, counts, src.shape)))
 
 
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Array:
-    """Pads each axis with a constant, or with the array's other end if `mode` is "wrap"."""
-    if mode not in ("constant", "wrap"):
-        raise ValueError(f"mode {mode!r} is not supported; the modes are 'constant' and 'wrap'")
-    src: Operand = arguments.source(array)
-    layout = layout_of(src)
-    widths = _pad_widths(pad_width, len(layout.shape))
-    values = np.broadcast_to(constant_values, (len(layout.shape), 2))
-    for axis, (extent, sides) in enumerate(zip(layout.shape, widths)):
-        if mode == "wrap" and not extent and any(sides):
-            raise ValueError(f"can't extend empty axis {axis} using modes other than 'constant'")
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
+    """Repeats each element of `a` along `axis`; with no axis, along the flattened array.
 
-    device = arguments.device_of([src])
-    shape = tuple(before + n + after for n, (before, after) in zip(layout.shape, widths))
-    result, _ = result_array(device, None, shape, layout.dtype)
-    inside = tuple(slice(before, before + n) for n, (before, _) in zip(layout.shape, widths))
-    general.copy(device, result.sliced(inside), src)
-    for axis, middle in enumerate(inside):
-        # Earlier axes are whole by now, so later ones decide the corners, as in NumPy.
-        line = result.sliced((*[slice(None)] * (axis + 1), *inside[axis + 1 :]))
-        if mode == "wrap":
-            _wrap(line, axis, middle.start, middle.stop)
-        else:
-            line[along(axis, slice(0, middle.start))] = values[axis, 0].item()
-            line[along(axis, slice(middle.stop, None))] = values[axis, 1].item()
-    return result
+    `repeats` is one count, or a count for each element. Counts on the device cost a wait.
+    """
+    src = source(a)
+    if type(repeats) is not int:
+        counts = np.asarray(repeats)
+        counts = counts.astype(np.intp, casting="same_kind" if counts is repeats else "unsafe")
+        if counts.size != 1 or counts.ndim > 1:
+            layout = layout_of(src)
+            shape = (layout.size,) if axis is None else layout.shape or (1,)
+            extent = shape[normalize_axis_index(axis or 0, len(shape))]
+            return take(src, np.repeat(np.arange(extent), counts), axis)
+        repeats = counts.item()
+    options = repeats, None if axis is None else operator.index(axis)
+    return call(context_of(src), _repeat, options, [None, src])
 
 
-def _pad_widths(pad_width: Any, rank: int) -> list[list[int]]:
-    if isinstance(pad_width, dict):
-        by_axis = {normalize_axis_index(axis, rank): width for axis, width in pad_width.items()}
-        pad_width = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(rank)]
-    widths = np.asarray(pad_width)
-    if widths.dtype.kind not in "iu":
-        raise TypeError("`pad_width` must be of integral type.")
-    if (widths < 0).any():
-        raise ValueError("`pad_width` can't contain negative values")
-    return np.broadcast_to(widths, (rank, 2)).tolist()
+def _repeat(b: Builder, _: None, src: Ref, count: int, axis: int | None) -> None:
+    if count < 0:
+        raise ValueError("negative dimensions are not allowed")
+    src = src if src.shape else src.sliced((None,))
+    axes, shape = list(zip(src.shape, src.layout.strides)), list(src.shape)
+    if axis is None:
+        axes.append((count, 0))
+        shape = [src.layout.size * count]
+    else:
+        axis = normalize_axis_index(axis, len(shape))
+        axes.insert(axis + 1, (count, 0))
+        shape[axis] *= count
+    _copy_repeated(b, src, axes, tuple(shape))
 
 
-def _wrap(line: Array, axis: int, start: int, stop: int) -> None:
-    """Grows [start, stop) both ways by whole periods, doubling each time."""
-    period, extent = stop - start, line.shape[axis]
-    while start > 0 or stop < extent:
-        reach = (stop - start) // period * period
-        count = min(reach, start or extent - stop)
-        to, shift = (start - count, reach) if start else (stop, -reach)
-        of = to + shift
-        line[along(axis, slice(to, to + count))] = line[along(axis, slice(of, of + count))]
-        start, stop = min(start, to), max(stop, to + count)
+def _copy_repeated(b: Builder, src: Ref, axes: list[tuple[int, int]], shape: Shape) -> None:
+    """The result holds, in C order, the view of `src` that has these extents and strides."""
+    dtype = src.layout.dtype
+    dst = b.result(sized(shape, dtype))
+    if dst.layout.size:
+        kept = [axis for axis in axes if axis[0] > 1]
+        view = make_layout(tuple(n for n, _ in kept), tuple(stride for _, stride in kept), dtype)
+        copies.copy(b, dst.with_layout(dense(view.shape, dtype)), src.with_layout(view))

@@ -20,6 +20,10 @@ class Effects(NamedTuple):
     saturate: bool = False
     nearest: bool = False
 
+    @property
+    def scaled_in(self) -> np.dtype | None:
+        return self.work_type if self.scaling else None
+
 
 NO_EFFECTS = Effects()
 
@@ -37,6 +41,11 @@ class Conversion(NamedTuple):
     work_type: int = FLOAT32
     saturate: bool = False
     nearest: bool = False
+
+    @property
+    def least_traffic(self) -> int:
+        """Scaling may take the exact path for every element, and a submit must allow for that."""
+        return 16 if self.scaling else 0
 
 
 def moving_bits(size: int) -> Conversion:

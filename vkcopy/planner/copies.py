@@ -30,7 +30,7 @@ def plan_copy(
     dense = not axes or (len(axes) == 1 and axes[0][1:3] == (dst.itemsize, src.itemsize))
     if dense and conversion.scaling is not Scaling.BY_ARRAYS:
         kernel, plan_part = "scale" if conversion.scaling else "contiguous", runs.contiguous
-        traffic = dst.itemsize + src.itemsize
+        traffic = max(dst.itemsize + src.itemsize, conversion.least_traffic)
     elif axes and wants_tiles(tuning, box, conversion):
         return KernelPlan("tiled", axes, plan_tiles(tuning, box, conversion, phases))
     else:

@@ -9,13 +9,20 @@ import numpy as np
 
 from vkcopy.core import dtypes
 from vkcopy.core.abi import indices as abi
-from vkcopy.core.abi.common import SECTOR_BYTES
-from vkcopy.core.abi.indices import Bounds, MaskPass
+from vkcopy.core.abi.common import SECTOR_BYTES, Bounds
+from vkcopy.core.abi.indices import MaskPass
 from vkcopy.core.arithmetic import ceil_div, next_power_of_two
-from vkcopy.core.layout import Layout
+from vkcopy.core.layout import Layout, Shape, make_layout
 from vkcopy.planner import runs
-from vkcopy.planner.axes import NO_OFFSETS, Axis, axes_of, box_of, merged, parts, simplified
-from vkcopy.planner.conversion import Conversion, conversion_of, moving_bits, pipeline_for
+from vkcopy.planner.axes import NO_OFFSETS, Axis, axes_of, box_of, merged, moved, parts, simplified
+from vkcopy.planner.conversion import (
+    NO_EFFECTS,
+    Conversion,
+    Effects,
+    conversion_of,
+    moving_bits,
+    pipeline_for,
+)
 from vkcopy.planner.plan import Dispatch, KernelPlan, encode_axes, encode_table
 from vkcopy.planner.tuning import Tuning
 
@@ -28,14 +35,15 @@ class IndexedAxis(NamedTuple):
 
     extent: int
     stride: int
+    start: int = 0  # the offset of index 0
 
 
-def combined_axis(axes: Sequence[IndexedAxis]) -> tuple[IndexedAxis, int]:
-    """One axis that reaches all that these reach, and the offset of its first element."""
-    step = gcd(*[stride for extent, stride in axes if extent > 1])
-    reaches = [(extent - 1) * stride for extent, stride in axes]
+def combined_axis(axes: Sequence[IndexedAxis]) -> IndexedAxis:
+    """One axis that reaches all that these reach."""
+    step = gcd(*[axis.stride for axis in axes if axis.extent > 1])
+    reaches = [(axis.extent - 1) * axis.stride for axis in axes]
     extent = sum(map(abs, reaches)) // step + 1 if step else 1
-    return IndexedAxis(extent, step), sum(min(reach, 0) for reach in reaches)
+    return IndexedAxis(extent, step, sum(min(reach, 0) for reach in reaches))
 
 
 def key_type(axis: IndexedAxis) -> np.dtype:
@@ -52,19 +60,21 @@ def plan_indexed(
     bounds: Bounds,
     zeroes_skipped: bool,
     dst_phase: int,
+    effects: Effects = NO_EFFECTS,
 ) -> KernelPlan:
     """The layouts have one shape. The indexed side has no strides where the indices move it."""
-    conversion = conversion_of(dst.dtype, src.dtype)
+    conversion = conversion_of(dst.dtype, src.dtype, effects)
     if scatters:
         # Axes go in the destination's order, in which the indices' own stand for `along`.
         axes = axes_of(dst, src, indices)
         axes.sort(key=lambda axis: (abs(axis.dst or along.stride), abs(axis.first)))
-        box = box_of(merged(axes))
+        box = box_of(merged(axes), (along.start, 0, 0, 0))
     else:
         box = simplified(dst, src, indices)
+        box = box._replace(offsets=moved(box.offsets, Axis(1, 0, along.start), 1))
     by_elements = not box.axes or box.axes[0].first != 0
     traffic = 2 * SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
-    head = struct.pack("<Qq", *along)
+    head = struct.pack("<Qq", along.extent, along.stride)
     own = scatters, dtypes.CODES[indices.dtype]
 
     dispatches = []
@@ -73,7 +83,7 @@ def plan_indexed(
         run, *outer = part.axes if has_run else (runs.ONE_ELEMENT, *part.axes)
         start = dst_phase + part.offsets[0] | (along.stride if scatters else 0)
         pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
-        unroll = tuning.strided_unroll if pack > 1 else tuning.element_unroll
+        unroll = tuning.strided_unroll if pack > 1 or effects.scaling else tuning.element_unroll
         pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
         indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped)
         dispatches.append(
@@ -107,7 +117,7 @@ def plan_combine(
     """Adds each array's index times its step to `origin`, or with None to the keys so far."""
     pipeline = pipeline_for(tuning, abi.COMBINE, _writing(keys.dtype))
     rows = b"".join(
-        struct.pack(abi.ARRAY_ROW, *step, dtypes.CODES[array.dtype])
+        abi.INDEX_ARRAY.pack(*abi.IndexArray(step.extent, step.stride, _index_code(array)))
         for array, step in zip(arrays, steps)
     )
     box, dispatches = simplified(keys, *arrays), []
@@ -133,6 +143,15 @@ def plan_combine(
             )
         )
     return KernelPlan("combine", box.axes, dispatches)
+
+
+def counter(shape: Shape, axis: int) -> Layout:
+    """Stands for an index array that counts along one axis."""
+    return make_layout(shape, tuple(int(each == axis) for each in range(len(shape))), dtypes.BOOL)
+
+
+def _index_code(array: Layout) -> int:
+    return 0 if array.dtype == dtypes.BOOL else dtypes.CODES[array.dtype]
 
 
 def slot_count(count: int, extent: int) -> int:

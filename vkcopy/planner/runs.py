@@ -8,11 +8,11 @@ import struct
 from collections.abc import Sequence
 
 from vkcopy.core.abi.common import SECTOR_BYTES, Scaling
-from vkcopy.core.abi.copies import CONTIGUOUS, STRIDED, ContiguousJob, RunsJob
+from vkcopy.core.abi.copies import CONTIGUOUS, SELECT, STRIDED, ContiguousJob, RunsJob, Source
 from vkcopy.core.arithmetic import ceil_div
-from vkcopy.core.layout import Layout
-from vkcopy.planner.axes import NO_OFFSETS, Axis, Box, merged
-from vkcopy.planner.conversion import Conversion, pipeline_for
+from vkcopy.core.layout import Layout, make_layout
+from vkcopy.planner.axes import NO_OFFSETS, Axis, Box, merged, parts, simplified
+from vkcopy.planner.conversion import Conversion, moving_bits, pipeline_for
 from vkcopy.planner.plan import (
     ALIGNMENT,
     Dispatch,
@@ -27,7 +27,7 @@ ONE_ELEMENT = Axis(1, 0, 0)
 
 
 def element_traffic(axes: Sequence[Axis], conversion: Conversion) -> int:
-    """Bytes moved for an element, with the unused part of its sectors."""
+    """Bytes moved for an element, with the unused part of its sectors, or their worth in work."""
     dst_step = src_step = SECTOR_BYTES
     for _, dst, src, _, _ in axes:
         if 0 < abs(dst) < dst_step:
@@ -35,7 +35,7 @@ def element_traffic(axes: Sequence[Axis], conversion: Conversion) -> int:
         if 0 < abs(src) < src_step:
             src_step = abs(src)
     repeats = src_step == SECTOR_BYTES and not any([axis.src for axis in axes])
-    return dst_step + (conversion.src_size if repeats else src_step)
+    return max(dst_step + (conversion.src_size if repeats else src_step), conversion.least_traffic)
 
 
 def contiguous(
@@ -74,16 +74,21 @@ def divide_into_packs(
 
 
 def strided(
-    tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], traffic: int
+    tuning: Tuning,
+    box: Box,
+    conversion: Conversion,
+    phases: Sequence[int],
+    traffic: int,
+    source: Source = Source.SAME_SHAPE,
 ) -> Dispatch:
     """`traffic` is that of one element."""
     run, *outer = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
     start = phases[0] + box.offsets[0]
     pack, job = divide_into_packs(tuning, run, outer, box.size, conversion, start)
-    pipeline = pipeline_for(tuning, STRIDED, conversion, pack, tuning.strided_unroll, False)
+    pipeline = pipeline_for(tuning, STRIDED, conversion, pack, tuning.strided_unroll, source)
     table = b""
     if len(outer) > STRIDED.axes or conversion.scaling is Scaling.BY_ARRAYS:
-        table = encode_table(outer, struct.pack("<2i", run.first, run.second))
+        table = _table_with_steps(run, outer)
     return Dispatch(
         pipeline,
         pipeline.groups_for(job.count),
@@ -92,6 +97,41 @@ def strided(
         table,
         max(box.size * traffic, job.count * SECTOR_BYTES // 2),
     )
+
+
+def plan_fill(tuning: Tuning, dst: Layout, conversion: Conversion, phase: int) -> KernelPlan:
+    box = simplified(dst, make_layout(dst.shape, (0,) * len(dst.shape), dst.dtype))
+    traffic = element_traffic(box.axes, conversion)
+    boxes = parts(tuning.limits, box, traffic)
+    dispatches = [strided(tuning, b, conversion, [phase], traffic, Source.IN_JOB) for b in boxes]
+    return KernelPlan("strided", box.axes, dispatches)
+
+
+def plan_select(
+    tuning: Tuning, dst: Layout, mask: Layout, first: Layout, second: Layout, phase: int
+) -> KernelPlan:
+    box, conversion = simplified(dst, mask, first, second), moving_bits(dst.itemsize)
+    traffic, dispatches = 2 * element_traffic(box.axes, conversion) + dst.itemsize, []
+    for part in parts(tuning.limits, box, traffic):
+        run, *outer = part.axes or (Axis(1, dst.itemsize, 1),)
+        start = phase + part.offsets[0]
+        pack, job = divide_into_packs(tuning, run, outer, part.size, conversion, start)
+        pipeline = pipeline_for(tuning, SELECT, conversion, pack)
+        dispatches.append(
+            Dispatch(
+                pipeline,
+                pipeline.groups_for(job.count),
+                part.offsets,
+                SELECT.parameters(job, encode_axes(outer)),
+                _table_with_steps(run, outer),
+                part.size * traffic,
+            )
+        )
+    return KernelPlan("select", box.axes, dispatches)
+
+
+def _table_with_steps(run: Axis, outer: Sequence[Axis]) -> bytes:
+    return encode_table(outer, struct.pack("<2i", run.first, run.second))
 
 
 def can_reshape_in_one_pass(tuning: Tuning, dst: Layout, src: Layout) -> bool:
@@ -106,7 +146,7 @@ def plan_reshape(tuning: Tuning, dst: Layout, src: Layout, conversion: Conversio
     src_axes = merged(Axis(n, 0, s) for n, s in zip(src.shape[::-1], src.strides[::-1]))
     axes = [*dst_axes, *src_axes]
     _, job = divide_into_packs(tuning, ONE_ELEMENT, axes, dst.size, conversion, 0)
-    pipeline = pipeline_for(tuning, STRIDED, conversion, 1, tuning.strided_unroll, True)
+    pipeline = pipeline_for(tuning, STRIDED, conversion, 1, tuning.strided_unroll, Source.RESHAPED)
     dispatch = Dispatch(
         pipeline,
         pipeline.groups_for(dst.size),

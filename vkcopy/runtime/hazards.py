@@ -28,10 +28,6 @@ class Hazards:
         self._read, self._written = read, written
         return barrier
 
-    def block_everything(self) -> None:
-        """Makes the next work wait, whatever it touches."""
-        self._written = [*EVERYTHING]
-
 
 def _meets(bounds: list[int], ranges: Sequence[Range]) -> bool:
     for low, high in ranges:

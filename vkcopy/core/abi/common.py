@@ -40,6 +40,15 @@ class Scaling(IntEnum):
     BY_ARRAYS = 2
 
 
+class Bounds(IntEnum):
+    """What becomes of an index outside its axis."""
+
+    RAISE = 0  # a negative one counts from the end; any other is a fault, and is skipped
+    WRAP = 1
+    CLIP = 2
+    DROP = 3  # it is skipped, a negative one too
+
+
 class Fault(IntEnum):
     """What a kernel can leave in its status word."""
 

@@ -1,5 +1,6 @@
 """The kernels that copy along runs."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from vkcopy.core.abi.common import SCALING_VARIANTS
@@ -17,6 +18,14 @@ CONTIGUOUS = Kernel(
     job=ContiguousJob,
     variants=SCALING_VARIANTS,
 )
+
+
+class Source(IntEnum):
+    """Where the strided kernel finds its elements."""
+
+    SAME_SHAPE = 0
+    RESHAPED = 1
+    IN_JOB = 2  # there is one, whose bits stand in place of the scale and the bias
 
 
 class RunsJob(NamedTuple):
@@ -39,6 +48,9 @@ STRIDED = Kernel(
     operands=("dst", "src", "scale", "bias"),
     job=RunsJob,
     axes=3,
-    constants=("reshapes",),
+    constants=("source",),
     variants=SCALING_VARIANTS,
 )
+
+# dst = first where src is set, else second. The table's head holds their steps along the run.
+SELECT = Kernel("select", operands=("dst", "src", "first", "second"), job=RunsJob, axes=3)

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from vkcopy.core import abi
 from vkcopy.core.abi import common
-from vkcopy.core.abi.records import BitFields, Kernel, specialization_constants
+from vkcopy.core.abi.records import BitFields, Kernel, Record, specialization_constants
 
 
 def headers() -> Iterator[tuple[Kernel, str]]:
@@ -28,7 +28,7 @@ def headers() -> Iterator[tuple[Kernel, str]]:
 
 def _definitions(module: ModuleType) -> Iterator[str]:
     for name, value in vars(module).items():
-        if isinstance(value, BitFields):
+        if isinstance(value, BitFields | Record):
             yield from value.glsl()
         elif isinstance(value, type) and issubclass(value, IntEnum):
             yield from (f"const uint {each.name} = {each.value}u;" for each in value)

@@ -3,17 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from vkcopy.core.abi.common import CASTING_VARIANTS
-from vkcopy.core.abi.records import Byte, Int, Kernel, Uint, Wide
-
-
-class Bounds(IntEnum):
-    """What becomes of an index outside its axis."""
-
-    RAISE = 0  # a negative one counts from the end; any other is a fault, and is skipped
-    WRAP = 1
-    CLIP = 2
-    DROP = 3  # it is skipped, a negative one too
+from vkcopy.core.abi.common import SCALING_VARIANTS
+from vkcopy.core.abi.records import Byte, Int, Kernel, Record, SignedWide, Uint, Wide
 
 
 class IndexedJob(NamedTuple):
@@ -36,18 +27,18 @@ class IndexedJob(NamedTuple):
 
 INDEXED = Kernel(
     "indexed",
-    operands=("dst", "src", "indices", "status"),
+    operands=("dst", "src", "indices", "status", "scale", "bias"),
     job=IndexedJob,
-    axes=3,
+    axes=2,
     constants=("scatters", "index_type"),
-    variants=CASTING_VARIANTS,
+    variants=SCALING_VARIANTS,
 )
 
 COMBINED_ARRAYS = 3
 
 
 class CombineJob(NamedTuple):
-    """After its axes, the table has an ARRAY_ROW for each of the index arrays."""
+    """After its axes, the table has an IndexArray for each of the index arrays."""
 
     count: Uint
     rank: Uint
@@ -58,8 +49,15 @@ class CombineJob(NamedTuple):
     drops_repeats: Byte  # one group holds all keys, and skips each that a later one repeats
 
 
-# The extent of the axis that it indexes, what one step along that adds to the key, and its type.
-ARRAY_ROW = "<QqI12x"
+class IndexArray(NamedTuple):
+    extent: Wide  # of the axis that it indexes
+    step: SignedWide  # what one index along that adds to the key
+    type: Uint  # or 0 for a counter, which has no memory: its address is its value
+    unused: Uint = 0
+    also_unused: Wide = 0
+
+
+INDEX_ARRAY = Record(IndexArray)
 
 COMBINE = Kernel(
     "combine", operands=("dst", "src", "first", "second", "status"), job=CombineJob, axes=3

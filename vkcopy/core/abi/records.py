@@ -4,6 +4,8 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, get_type_hints
 
+import numpy as np
+
 JOB_BYTES = 128  # the push constants that every Vulkan device has
 AXIS_BYTES = 16
 
@@ -12,6 +14,7 @@ Wide = Annotated[int, "Q", "uvec2"]
 SignedWide = Annotated[int, "q", "uvec2"]
 Uint = Annotated[int, "I", "uint"]
 Int = Annotated[int, "i", "int"]
+Quad = Annotated[bytes, "16s", "uvec4"]
 # These two share words, so a shader reads one as `pushed_NAME()` and not as `pushed.NAME`.
 Short = Annotated[int, "H", None]
 Byte = Annotated[int, "B", None]
@@ -43,6 +46,32 @@ class BitFields:
         return [
             f"#define {self.prefix}_{name}(word) ((word) >> {shift} & {mask}u)"
             for name, (shift, mask) in self.parts.items()
+        ]
+
+
+class Record:
+    """A row of a table, with the fields of a named tuple. They must need no padding between them.
+
+    GLSL gets a struct of the same name, and `NAMEs(address).at[i]` to read one.
+    """
+
+    def __init__(self, row: type[tuple]) -> None:
+        self.name = row.__name__
+        hints = get_type_hints(row, include_extras=True)
+        codes = {field: hint.__metadata__[0] for field, hint in hints.items()}
+        self._members = [f"{hint.__metadata__[1]} {field};" for field, hint in hints.items()]
+        self.pack = struct.Struct("<" + "".join(codes.values())).pack
+        self.dtype = np.dtype(
+            [(field, code.replace("16s", "V16")) for field, code in codes.items()]
+        )
+        for kind, offset, *_ in (self.dtype.fields or {}).values():
+            assert offset % kind.itemsize == 0 == self.dtype.itemsize % 16
+
+    def glsl(self) -> list[str]:
+        return [
+            f"struct {self.name} {{ {' '.join(self._members)} }};",
+            "layout(buffer_reference, std430, buffer_reference_align = 16) "
+            f"readonly buffer {self.name}s {{ {self.name} at[]; }};",
         ]
 
 

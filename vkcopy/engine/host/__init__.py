@@ -1,0 +1,1 @@
+"""Streams operands that lie in host memory, within a bound on staging."""

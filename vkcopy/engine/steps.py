@@ -1,0 +1,180 @@
+"""What a route consists of. Each step can run, and can say what it does.
+
+While a route runs, each operand and temporary has a slot. `values` holds what is in the slots,
+and `addresses` the address of each one's first element, or the bits of a word.
+"""
+
+from __future__ import annotations
+
+import threading
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from vkcopy.core.layout import Layout
+from vkcopy.engine.operands import Bundle, with_layout
+from vkcopy.engine.refs import Place, Ref
+from vkcopy.engine.view import View, result_view
+from vkcopy.planner.plan import KernelPlan
+from vkcopy.runtime import faults, recording
+from vkcopy.runtime.commands import Launch
+from vkcopy.runtime.context import Context
+from vkcopy.runtime.hazards import EVERYTHING
+from vkcopy.runtime.pool import block_size
+
+Downloaded = list[faults.Place]  # what a step has brought to the host, which may carry faults
+
+
+class Step:
+    __slots__ = ()
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> Downloaded | None:
+        raise NotImplementedError
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        raise NotImplementedError
+
+
+def described(layout: Layout) -> str:
+    return f"{layout.dtype}{layout.shape}"
+
+
+def real(ref: Ref, values: list[Any]) -> Any:
+    """What a ref stands for in this run."""
+    value = values[ref.slot]
+    if ref.place in (Place.WORD, Place.BUNDLE):
+        return value
+    return with_layout(value, ref.layout, ref.offset)
+
+
+class Allocate(Step):
+    """Slot 0 is the result. Any other is a temporary, which goes when the route ends."""
+
+    __slots__ = ("layout", "nbytes", "size", "slot")
+
+    def __init__(self, slot: int, layout: Layout) -> None:
+        self.slot = slot
+        self.layout = layout
+        self.nbytes = layout.high
+        self.size = block_size(layout.high)
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        slot, storage = self.slot, context.memory.arrays.allocate(self.nbytes, self.size)
+        address = addresses[slot] = storage.address
+        values[slot] = (
+            View(storage, address, self.layout) if slot else result_view(storage, self.layout)
+        )
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return [
+            f"allocate {'a temporary' if self.slot else 'the result'}, {described(self.layout)}"
+        ]
+
+
+class Free(Step):
+    """Lets a temporary go before the route ends."""
+
+    def __init__(self, slot: int) -> None:
+        self.slot = slot
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        values[self.slot] = None
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return ["free a temporary"]
+
+
+class Hold(Step):
+    """Fills a slot with a constant that the route keeps."""
+
+    def __init__(self, slot: int, view: View) -> None:
+        self.slot = slot
+        self.view = view
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        values[self.slot], addresses[self.slot] = self.view, self.view._address
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return [f"use a constant, {described(self.view._layout)}"]
+
+
+class ListAddresses(Step):
+    """Fills a slot with a table of some refs' addresses, or those of a bundle's members."""
+
+    def __init__(self, slot: int, refs: Sequence[Ref]) -> None:
+        self.slot = slot
+        self.refs = refs
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        if isinstance(bundle := values[self.refs[0].slot], Bundle):
+            listed = [each._address for each in bundle.members]
+        else:
+            listed = [addresses[ref.slot] + ref.offset for ref in self.refs]
+        table = context.programs.table(array("Q", listed).tobytes())
+        values[self.slot] = View(table, table.address, self.refs[0].layout)
+        addresses[self.slot] = table.address
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return ["list the inputs' addresses"]
+
+
+class Call(NamedTuple):
+    """One dispatch. `bind` takes the address at each (slot, offset), and then `parameters`."""
+
+    launch: Launch
+    bind: Callable[..., bytes]
+    operands: Sequence[tuple[int, int]]
+    parameters: bytes
+
+
+class Run(Step):
+    """Queues dispatches that need no order among themselves. No other step queues a user's data."""
+
+    __slots__ = ("bundle", "calls", "plans", "staged", "status", "touched", "traffic", "writes")
+
+    def __init__(self) -> None:
+        self.plans: list[KernelPlan] = []
+        self.calls: list[Call] = []
+        self.touched: list[tuple[int, int, int]] = []  # a slot, and a range around its address
+        self.writes = 1  # how many of those are written; they come first
+        self.staged: list[int] = []  # the slots in host memory, which must outlive the work
+        self.bundle = 0  # the slot of one, if any is read
+        self.status = 0  # the slot for a status word, if the work can fail
+        self.traffic = 0
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        spans, leases = [], []
+        for slot, low, high in self.touched:
+            storage, address = values[slot]._storage, addresses[slot]
+            if storage.pool.context is not context:
+                raise AssertionError("a dispatch cannot mix the memory of two devices")
+            spans.append((address + low, address + high))
+            leases.append(storage.lease)
+        held: list[Any] = []
+        staging, status = 0, None
+        for slot in self.staged:
+            held.append(values[slot]._storage)
+            staging += held[-1].staging_bytes
+        if self.bundle:
+            spans.append(EVERYTHING)
+            leases += [each.lease for each in values[self.bundle].storages]
+            if any([pool.on_host for pool in values[self.bundle].pools]):
+                held += values[self.bundle].storages
+                staging += sum([each.staging_bytes for each in held])
+        if self.status:
+            status = faults.Status(context.memory.signals.allocate(4), threading.get_ident())
+            addresses[self.status] = status.storage.address
+
+        writes, reads, works = spans[: self.writes], spans[self.writes :], []
+        for launch, bind, operands, parameters in self.calls:
+            push = bind(*[addresses[slot] + offset for slot, offset in operands], parameters)
+            works.append((launch, push, writes, reads, leases, status, held))
+        if recording.active.get() and (active := recording.current()):
+            storages = [values[slot]._storage for slot, _, _ in self.touched]
+            storages += values[self.bundle].storages if self.bundle else ()
+            active.add(context, works, storages[: self.writes], storages)
+        else:
+            context.queue.add(works, self.traffic, staging)
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return list(self.plans)

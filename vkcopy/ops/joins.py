@@ -1,0 +1,130 @@
+"""Joins arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkcopy.core import dtypes
+from vkcopy.engine.calls import call
+from vkcopy.engine.joining import Joining
+from vkcopy.engine.joins import join
+from vkcopy.engine.operands import Bundle, Operand, layout_of, sliced
+from vkcopy.engine.view import View
+from vkcopy.ops.arguments import (
+    PYTHON_SCALARS,
+    check_byte_order,
+    context_of,
+    destination,
+    source,
+    typed_number,
+)
+
+
+def concatenate(
+    arrays: Iterable[Any],
+    /,
+    axis: int | None = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> Any:
+    """Joins arrays along an existing axis.
+
+    Args:
+        arrays: Any number of arrays, whose shapes agree except along `axis`.
+        axis: The axis to join along. None flattens the arrays first.
+        out: Where to write the result.
+        dtype: The result's type, in place of the one that NumPy would promote to.
+        casting: NumPy's rule for which casts are allowed.
+    """
+    dst, wanted = _target(out, dtype)
+    if axis is None:
+        inputs, wanted = _with_typed_numbers(
+            arrays, wanted if dst is None else layout_of(dst).dtype, casting
+        )
+    else:
+        inputs, axis = _sources(arrays), operator.index(axis)
+    result = _join(dst, inputs, Joining(axis, False, wanted, casting))
+    return result if out is None else out
+
+
+concat = concatenate
+
+
+def stack(
+    arrays: Iterable[Any],
+    axis: int = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> Any:
+    """Joins arrays of one shape along a new axis. The arguments are those of `concatenate`."""
+    dst, wanted = _target(out, dtype)
+    result = _join(dst, _sources(arrays), Joining(operator.index(axis), True, wanted, casting))
+    return result if out is None else out
+
+
+def hstack(
+    tup: Iterable[Any], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
+) -> Any:
+    """Joins arrays along their second axis, or 1-D ones end to end. See `concatenate`."""
+    inputs = _with_rank(tup, 1)
+    axis = int(bool(inputs) and len(layout_of(inputs[0]).shape) > 1)
+    return concatenate(inputs, axis, dtype=dtype, casting=casting)
+
+
+def vstack(
+    tup: Iterable[Any], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
+) -> Any:
+    """Joins arrays along their first axis, with 1-D ones as rows. See `concatenate`."""
+    return concatenate(_with_rank(tup, 2), dtype=dtype, casting=casting)
+
+
+def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype | None]:
+    if out is None:
+        return None, None if dtype is None else dtypes.element_type(dtype)
+    if dtype is not None:
+        raise TypeError("a join takes `out` or `dtype`, but both were provided")
+    return destination(out, True), None
+
+
+def _sources(arrays: Iterable[Any]) -> list[Operand]:
+    public = View._public
+    return [each if type(each) is public else source(each) for each in arrays]
+
+
+def _with_rank(arrays: Iterable[Any], rank: int) -> list[Operand]:
+    inputs = _sources(arrays)
+    lacks = [rank - len(layout_of(each).shape) for each in inputs]
+    return [sliced(each, (None,) * n) if n > 0 else each for each, n in zip(inputs, lacks)]
+
+
+def _join(dst: Operand | None, inputs: list[Operand], how: Joining) -> Any:
+    if not inputs:
+        raise ValueError(f"need at least one array to {'stack' if how.stacks else 'concatenate'}")
+    if how.casting == "no":
+        check_byte_order(inputs[0] if dst is None else dst, *inputs)
+    context = context_of(dst, *inputs)
+    many = len(inputs) > context.tuning.separate_inputs
+    return call(context, join, (how,), [dst, Bundle(inputs)] if many else [dst, *inputs])
+
+
+def _with_typed_numbers(
+    arrays: Iterable[Any], dtype: np.dtype | None, casting: str
+) -> tuple[list[Operand], np.dtype | None]:
+    """The inputs of a flat join, and the result's type, which a Python number takes too."""
+    given: list[Any] = [each if type(each) in PYTHON_SCALARS else source(each) for each in arrays]
+    if dtype is None and given:
+        # Before NumPy 2.6, promotion with ml_dtypes depends on order, and dtypes would go first.
+        alike = [a if type(a) in PYTHON_SCALARS else np.empty(0, layout_of(a).dtype) for a in given]
+        dtype = dtypes.element_type(np.result_type(*alike))
+    return [
+        typed_number(a, dtype, casting) if type(a) in PYTHON_SCALARS else a for a in given
+    ], dtype

@@ -1,0 +1,164 @@
+"""Plans that join many inputs in few dispatches: shaders/join.comp and interleave.comp.
+
+Both see the destination as rows and columns, where the columns are the joined axis and all faster
+ones. Each input fills some columns of every row. The inputs' addresses come in a list at run
+time, so one plan serves any arrays of these layouts.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import lcm, prod
+
+import numpy as np
+
+from vkcopy.core.abi.common import SECTOR_BYTES
+from vkcopy.core.abi.joins import (
+    COLUMN,
+    INTERLEAVE,
+    JOIN,
+    JOIN_INPUT,
+    Column,
+    InterleaveJob,
+    JoinInput,
+    JoinJob,
+)
+from vkcopy.core.arithmetic import ceil_div, round_up
+from vkcopy.core.layout import Layout, reshaped
+from vkcopy.planner.axes import NO_OFFSETS, Axis, merged
+from vkcopy.planner.conversion import conversion_of, pipeline_for
+from vkcopy.planner.plan import Dispatch, KernelPlan, reciprocal
+from vkcopy.planner.tuning import Tuning
+
+MAX_COLUMNS = 1 << 14
+NO_INPUT = JOIN_INPUT.pack(*JoinInput(0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 0))  # it has no runs
+_UNIT = Axis(1, 0, 0)
+
+
+def as_rows(layout: Layout, split: int) -> Layout | None:
+    """The layout as (rows, columns), if it has such a view. Columns start at axis `split`."""
+    return reshaped(layout, (prod(layout.shape[:split]), prod(layout.shape[split:])))
+
+
+def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
+    """An input's own part of its JoinInput, or None if it needs a copy to itself."""
+    if not src.size:
+        return NO_INPUT
+    axes = [(extent, 0, stride, 0, 0) for extent, stride in zip(src.shape, src.strides)]
+    rows, columns = merged(axes[:split][::-1]), merged(axes[split:][::-1])
+    # Only a small transpose is served from the cache.
+    along_runs = not columns or abs(columns[0].src) <= src.itemsize
+    largest = tuning.batched_input_bytes if along_runs else tuning.batched_transpose_bytes
+    limits = tuning.limits
+    if (
+        max(len(rows), len(columns)) > 2
+        or src.nbytes > min(largest, limits.submit_bytes // 16)
+        or src.high - src.low >= limits.span_bytes
+        or src.stride_bits % src.itemsize
+    ):
+        return None
+    (run, across, *_), (inner, outer, *_) = (*columns, _UNIT, _UNIT), (*rows, _UNIT, _UNIT)
+    runs = src.size // run.extent
+    return JOIN_INPUT.pack(
+        *JoinInput(
+            0,
+            0,
+            0,
+            runs,
+            run.extent,
+            run.src,
+            across.extent,
+            across.src,
+            inner.extent,
+            inner.src,
+            outer.src,
+        )
+    )
+
+
+def plan_join(
+    tuning: Tuning, dst: Layout, dtype: np.dtype, rows: bytes, first_columns: np.ndarray
+) -> KernelPlan:
+    """`dst` is (rows, dense columns). `rows` are the `table_row`s of inputs of type `dtype`."""
+    conversion = conversion_of(dst.dtype, dtype)
+    pack = conversion.widest_pack
+    pipeline = pipeline_for(tuning, JOIN, conversion, pack, tuning.strided_unroll)
+    table = np.frombuffer(bytearray(rows), JOIN_INPUT.dtype)
+    long_runs = dst.shape[1] * dst.itemsize >= len(table) * tuning.sector_run_bytes
+    boundary = SECTOR_BYTES if long_runs else pack * dst.itemsize
+    packs = table["packs"] = (table["run_length"] + (boundary // dst.itemsize + pack - 2)) // pack
+    groups = (packs * table["runs"] + (pipeline.items_a_group - 1)) // pipeline.items_a_group
+    ends = groups.cumsum()
+    table["first_group"], table["first_column"] = ends - groups, first_columns
+
+    total, data = int(ends[-1]), table.tobytes()
+    group_traffic = pipeline.items_a_group * pack * (dst.itemsize + dtype.itemsize)
+    at_once, dispatches = max(1, tuning.limits.submit_bytes // group_traffic), []
+    for first in range(0, total, at_once):
+        count = min(at_once, total - first)
+        job = JoinJob(dst.strides[0], len(table), first, first + count - 1, boundary - 1)
+        dispatches.append(
+            Dispatch(pipeline, count, NO_OFFSETS, JOIN.parameters(job), data, count * group_traffic)
+        )
+    return KernelPlan("join", [Axis(n, 0, 0) for n in dst.shape[::-1]], dispatches)
+
+
+def wants_interleave(tuning: Tuning, dst: Layout, input_count: int, split: int) -> bool:
+    """Whether the inputs would each write only a sliver of every cache line."""
+    if dst.nbytes < tuning.small_copy_bytes or input_count < 2:
+        return False
+    columns = prod(dst.shape[split:])
+    narrow = columns * dst.itemsize < tuning.narrow_input_bytes * input_count
+    return narrow and dst.size >= 16 * columns and columns <= MAX_COLUMNS and dst.c_contiguous
+
+
+@lru_cache(maxsize=1024)
+def interleavable(tuning: Tuning, src: Layout, split: int) -> Layout | None:
+    """An input as (rows, columns), if it has such a view with rows that follow closely."""
+    rows = as_rows(src, split)
+    if rows is None or rows.high - rows.low > max(4 * rows.nbytes, tuning.small_copy_bytes):
+        return None
+    return rows if (rows.shape[1] - 1) * abs(rows.strides[1]) < 1 << 31 else None
+
+
+def plan_interleave(tuning: Tuning, dst: Layout, inputs: Sequence[Layout]) -> KernelPlan:
+    """The inputs are (rows, columns), and all of one type."""
+    conversion = conversion_of(dst.dtype, inputs[0].dtype)
+    pack = min(conversion.widest_pack, tuning.gathered_pack)
+    pipeline = pipeline_for(tuning, INTERLEAVE, conversion, pack, tuning.interleave_unroll)
+    entries = [
+        COLUMN.pack(*Column(number, column * src.strides[1], src.strides[0]))
+        for number, src in enumerate(inputs)
+        for column in range(src.shape[1])
+    ]
+    table, rows, columns = b"".join(entries), inputs[0].shape[0], len(entries)
+
+    period = lcm(lcm(columns, pack) // pack, 8)  # in packs: whole rows and whole sectors
+    spacing = round_up(tuning.group_size, period)
+    row_traffic = columns * (conversion.dst_size + conversion.src_size)
+    limits, dispatches = tuning.limits, []
+    rows_at_once = max(1, min(limits.submit_bytes, limits.span_bytes) // row_traffic)
+    for first in range(0, rows, rows_at_once):
+        count = min(rows_at_once, rows - first)
+        size = count * columns
+        invocations = ((size + pack) // (pack * spacing * tuning.interleave_unroll) + 1) * spacing
+        job = InterleaveJob(
+            first,
+            invocations,
+            size,
+            spacing,
+            reciprocal(spacing),
+            spacing * pack // columns,
+            columns,
+            reciprocal(columns),
+        )
+        dispatches.append(
+            Dispatch(
+                pipeline,
+                ceil_div(invocations, tuning.group_size),
+                (first * columns * dst.itemsize, 0),
+                INTERLEAVE.parameters(job),
+                table,
+                count * row_traffic,
+            )
+        )
+    return KernelPlan("interleave", [Axis(columns, 0, 0), Axis(rows, 0, 0)], dispatches)
