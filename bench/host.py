@@ -15,10 +15,9 @@ import numpy as np
 
 import vkcopy as vk
 from bench.cases import Source
-from bench.timing import elapsed, race, repeating, seconds
+from bench.timing import Measurement, elapsed, race, repeating, seconds
 from vkcopy.check.oracle import require_same
 
-Measurement = tuple[str, int, dict[str, float]]
 CHECKED_ROWS = [0, -1]
 HOST_TRIALS = 5
 

@@ -6,6 +6,8 @@ from time import perf_counter
 
 # Runs the work this many times, and waits for the last.
 Runner = Callable[[int], object]
+# A case, its bytes or 0, and the seconds that each side takes.
+Measurement = tuple[str, int, dict[str, float]]
 
 TRIAL_SECONDS = 0.02
 TRIALS = 3

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from support import MINIMUM_LIMITS, TINY_LIMITS, assert_valid
+from support import MINIMUM_LIMITS, TINY_LIMITS, assert_valid, compile_library, run_python
 
 import vkcopy as vk
 
@@ -30,6 +30,20 @@ def _no_validation_messages(capfd):
     yield
     vk.synchronize()
     assert_valid("".join(capfd.readouterr()))
+
+
+@pytest.fixture(scope="session")
+def vulkan_calls(tmp_path_factory):
+    """Runs a program, and gives what tests/vulkan_spy.c saw after it printed "start"."""
+    spy = os.environ.get("VKCOPY_TEST_SPY") or compile_library(
+        "vulkan_spy.c", tmp_path_factory.mktemp("spy")
+    )
+
+    def calls(program):
+        lines = run_python(program, LD_PRELOAD=str(spy), PYTHONUNBUFFERED="1").stdout.splitlines()
+        return [line[4:] for line in lines[lines.index("start") :] if line.startswith("spy ")]
+
+    return calls
 
 
 @pytest.fixture

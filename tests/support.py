@@ -9,12 +9,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from vkcopy.check.oracle import require_same
 from vkcopy.core.limits import Limits
 
 ROOT = Path(__file__).parent.parent
 MINIMUM_LIMITS = asdict(Limits())
+seeds = pytest.mark.parametrize("seed", range(4))
 TINY_LIMITS = MINIMUM_LIMITS | {
     "group_count": 3,
     "narrow_storage": True,
@@ -28,6 +30,21 @@ TINY_LIMITS = MINIMUM_LIMITS | {
 
 def same(actual, expected):
     require_same(np.asarray(actual), np.asarray(expected))
+
+
+def same_outcome(ours, numpys):
+    """Two calls give equal arrays, or ours raises the error that NumPy's does."""
+    try:
+        expected = numpys()
+    except Exception as error:
+        with pytest.raises(MemoryError if isinstance(error, MemoryError) else type(error)):
+            ours()
+        return
+    actual = ours()
+    several = isinstance(expected, list | tuple)
+    assert not several or (type(actual), len(actual)) == (type(expected), len(expected))
+    for each, wanted in zip(actual, expected) if several else [(actual, expected)]:
+        same(each, wanted)
 
 
 def assert_valid(output):
@@ -55,6 +72,13 @@ def compile_glsl(source, folder):
     path.write_text(source)
     run("glslangValidator", "--target-env", "vulkan1.2", "-o", folder / "shader.spv", path)
     return (folder / "shader.spv").read_bytes()
+
+
+def compile_library(source, folder, *flags):
+    """A shared library from a C file in tests/."""
+    library = folder / Path(source).with_suffix(".so").name
+    run("gcc", "-shared", "-fPIC", "-O1", "-o", library, ROOT / "tests" / source, *flags)
+    return library
 
 
 def count_dispatches(graph):

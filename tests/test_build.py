@@ -1,7 +1,9 @@
 """The shader build, the package, and the validation layer itself."""
 
 import os
+import re
 import shutil
+import struct
 import sys
 import zipfile
 
@@ -9,22 +11,45 @@ import pytest
 from support import ROOT, run, run_python
 
 import vkcopy
+from vkcopy.core.abi.common import TYPE
+from vkcopy.core.abi.copies import CONTIGUOUS, ContiguousJob
+from vkcopy.runtime import shaders
+from vkcopy.runtime.capabilities import ieee_controls
 
 SPIRV = sorted((ROOT / vkcopy.__path__[0] / "spirv").glob("*.spv"))
 
 
-def test_every_module_is_valid():
+def test_every_module_is_valid_with_its_float_controls(tmp_path):
     assert SPIRV
     for module in SPIRV:
-        run("spirv-val", "--target-env", "vulkan1.2", module)
-        text = run("spirv-dis", module).stdout
+        controls = ieee_controls(32) + ieee_controls(16) * ("native" in module.name)
+        (tmp_path / "loaded.spv").write_bytes(shaders.load(module.stem, controls))
+        run("spirv-val", "--target-env", "vulkan1.2", tmp_path / "loaded.spv")
+        text = run("spirv-dis", tmp_path / "loaded.spv").stdout
         assert text.count("RoundingModeRTE 32") == text.count("SignedZeroInfNanPreserve 32") == 1
         assert ("DenormPreserve 16" in text) == ("native" in module.name)
+        if "words" in module.name:
+            assert not re.search(r"OpCapability .*(8|16)", text)
+
+
+def test_a_field_out_of_range_raises():
+    with pytest.raises(OverflowError, match="type_size cannot hold 292"):
+        TYPE.pack(size=292)
+    with pytest.raises(struct.error):
+        CONTIGUOUS.parameters(ContiguousJob(1 << 31, 0))
 
 
 @pytest.fixture
 def project(tmp_path):
-    shutil.copy(ROOT / "build_shaders.py", tmp_path)
+    """The build script, with two kernels in place of ours."""
+    shutil.copy(ROOT / "build_shaders.py", tmp_path / "script.py")
+    (tmp_path / "build_shaders.py").write_text(
+        "import script\n"
+        "from vkcopy.core.abi.copies import ContiguousJob, Kernel\n"
+        "kernels = [Kernel(name, operands=['dst'], job=ContiguousJob) for name in 'ab']\n"
+        "script.headers = lambda: [(kernel, '') for kernel in kernels]\n"
+        "script.build(script.ROOT / 'spirv')\n"
+    )
     (tmp_path / "shaders").mkdir()
     header = "#version 460\n#extension GL_GOOGLE_include_directive : require\n"
     for name, text in {
@@ -44,7 +69,7 @@ def build(project, **options):
 def test_only_what_changed_is_rebuilt(project):
     def times():
         build(project)
-        return {path.name: path.stat().st_mtime_ns for path in project.glob("vkcopy/spirv/*")}
+        return {path.name: path.stat().st_mtime_ns for path in project.glob("spirv/*")}
 
     first = times()
     assert times() == first
@@ -65,7 +90,7 @@ def test_a_missing_compiler_names_its_package(project):
 
 
 def test_a_missing_build_tool_names_its_package():
-    program = "from kompute.extension import require_tools; require_tools('g++')"
+    program = "from kompute.extension import require_tools; require_tools('g++', [])"
     assert (
         "apt install g++ patch" in run(sys.executable, "-c", program, check=False, PATH="").stderr
     )
@@ -87,7 +112,7 @@ def test_a_wheel_from_the_sdist_works_elsewhere(tmp_path):
 
 
 def test_the_validation_layer_is_on_exactly_when_asked(pytestconfig):
-    program = "with vk.Device() as device: device.compile(SPIRV, (1 << 20,), 128)"
+    program = "with vk.Device() as device: device._context.programs.compile(SPIRV, (1 << 20,), 128)"
     spirv = f"SPIRV = open({os.fspath(SPIRV[0])!r}, 'rb').read()\n"
     assert ("VUID-" in run_python(spirv + program, check=False).stdout) == pytestconfig.getoption(
         "--validate"

@@ -1,39 +1,17 @@
 """Choosing devices, and their ends: close, loss, fork, exit and Ctrl-C."""
 
+import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from support import MINIMUM_LIMITS, run_python, same
-from vkcopy.runtime.stream import Stream
 
 import vkcopy as vk
-from vkcopy.runtime import discovery
-
-
-def described(*changes):
-    raw = discovery.start_vulkan().list_devices()[0]
-    return [discovery.describe(index, raw | change) for index, change in enumerate(changes)]
-
-
-def test_the_default_is_the_best_usable_device():
-    features = discovery.start_vulkan().list_devices()[0]["features"]
-    devices = described(
-        {"device_type": "Cpu"},
-        {
-            "device_type": "DiscreteGpu",
-            "device_name": "Lame",
-            "features": features | {"bufferDeviceAddress": False},
-        },
-        {"device_type": "IntegratedGpu"},
-        {"device_type": "DiscreteGpu", "device_name": "Old", "api_version": 1 << 22},
-    )
-    assert discovery.choose(devices, None).index == 2
-    with pytest.raises(vk.DeviceError, match="Lame: it lacks bufferDeviceAddress"):
-        discovery.choose(devices, "lame")
-    with pytest.raises(vk.DeviceError, match=r"Old: it lacks Vulkan 1\.2"):
-        discovery.choose(devices, 3)
+from vkcopy.engine import copies
+from vkcopy.engine.calls import find_route
+from vkcopy.runtime import queue
 
 
 def test_names(device):
@@ -73,6 +51,40 @@ def test_two_devices(minimum_device, rng):
     same(vk.concatenate([here, there.T]), np.concatenate([host, host * host[:, :1]]))
     same(vk.take(there, vk.asarray([3]), 0), there.numpy()[[3]])
     assert vk.asarray(here, device=minimum_device).device is minimum_device
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "m.take(t, [[0, 1], [2, 3]], out=out)",
+        "m.take(t.copy(), i, out=out)",
+        "m.concatenate([t[None, :2], t[None, 2:]], out=out)",
+        "m.stack([t[n % 4] for n in range(12)], out=wide)",
+        "m.copyto(out, t.reshape(2, 2), where=i.astype(bool))",
+        "out[i[0]] = t[2:]",
+        "out[...] = m.where(i, t[:2], out)",
+        "m.put_along_axis(out, i[:1], t[:2], 1)",
+    ],
+)
+def test_operands_on_two_devices(statement):
+    def results(m, here, there):
+        t, i = m.asarray([10, 20, 30, 40], **here), m.asarray([[0, 1], [2, 3]], **here)
+        out, wide = m.zeros((2, 2), "i8", **there).T, m.zeros(12, "i8", **there)
+        exec(statement, {"m": m, "t": t, "i": i, "out": out, "wide": wide})
+        return out, wide
+
+    with vk.Device() as second:
+        with vk.Device() as first:
+            ours = results(vk, {"device": first}, {"device": second})
+        for actual, expected in zip(ours, results(np, {}, {})):
+            same(actual, expected)
+
+
+def test_a_dispatch_cannot_mix_devices(minimum_device):
+    here, there = vk.zeros(3), vk.zeros(3, device=minimum_device)
+    route, addresses, _ = find_route(here._context, copies.copy, (), [here, here[::-1].copy()])
+    with pytest.raises(AssertionError, match="two devices"):
+        route.steps[0].run(here._context, [here, there], addresses)
 
 
 def test_close_with_work_queued():
@@ -138,7 +150,7 @@ def test_close_while_threads_work(pinned):
 
 def test_a_lost_device_raises_and_stays_lost():
     class Lost:
-        def eval_async(self, _):
+        def submit(self, _):
             pass
 
         def wait(self, *_):
@@ -147,33 +159,31 @@ def test_a_lost_device_raises_and_stays_lost():
     with vk.Device() as device:
         a = vk.ones(10, device=device)
         device.synchronize()
-        device.stream._idle[:] = [Lost()]
+        device._context.queue._idle[:] = [Lost()]
         a[...] = 1
         for _ in range(2):
             with pytest.raises(vk.DeviceError, match="lost"):
                 a.numpy()
 
 
-@pytest.mark.parametrize("unified_memory", [None, False])
-def test_a_device_that_drops_work_silently_returns_nothing_stale(unified_memory):
+@pytest.mark.parametrize("limits", [{}, {"unified_memory": False}])
+@pytest.mark.parametrize("size", [10, 1 << 20])
+def test_a_device_that_drops_work_silently_returns_nothing_stale(limits, size):
     class Silent:
-        eval_async = wait = lambda *_: True
+        submit = wait = lambda *_: True
 
     for make in (np.empty, lambda n: vk.pinned_empty(n, device=device)):
-        with vk.Device(**({} if unified_memory is None else {"unified_memory": False})) as device:
-            a, out = vk.ones(10, device=device), make(10)
+        with vk.Device(**limits) as device:
+            a, out = vk.ones(size, device=device), make(size)
             a.numpy(out)
-            device.stream._idle[:] = [Silent()]
-            a[...] = 1
+            device._context.queue._idle[:] = [Silent() for _ in range(9)]
             with pytest.raises(vk.DeviceError, match="dropped"):
                 a.numpy(out)
 
 
 def test_submits_stay_short(monkeypatch):
-    submitted, close_list = [], Stream._close_list
-    monkeypatch.setattr(
-        Stream, "_close_list", lambda self: (submitted.append(self._open.traffic), close_list(self))
-    )
+    encoded, encode = [], queue.encode
+    monkeypatch.setattr(queue, "encode", lambda *args: encoded.append(encode(*args)) or encoded[-1])
     with vk.Device(submit_bytes=1 << 20) as device:
         a, b = vk.zeros((2, 512, 512), "f4", device=device)
         with vk.record() as graph:
@@ -182,8 +192,9 @@ def test_submits_stay_short(monkeypatch):
         for _ in range(100):
             vk.copyto(b, a.T)
         graph.replay()
-    assert sum(submitted) >= 200 * 2 * a.nbytes
-    assert max(submitted) <= 1 << 20
+    traffic = [each[2] for each in encoded]
+    assert sum(traffic) >= 200 * 2 * a.nbytes
+    assert max(traffic) <= 1 << 20
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
@@ -223,3 +234,31 @@ def test_exit_with_live_arrays_queued_work_and_a_busy_thread():
             a[...] = a.T
     """)
     assert "Error" not in result.stderr
+
+
+def test_a_finalizer_at_exit_may_download():
+    program = """
+        class Saver:
+            def __del__(self):
+                print(int(self.array.numpy().sum()))
+
+        saver = Saver()
+        saver.array = vk.ones(1 << 20, device=vk.Device(unified_memory=False))
+        saver.array.numpy()
+    """
+    assert run_python(program, timeout=60).stdout.split() == [str(1 << 20)]
+
+
+def test_a_finalizer_in_a_cycle_still_has_its_arrays():
+    seen = []
+
+    class Saver:
+        def __del__(self):
+            vk.zeros(4, device=self.array.device)
+            seen.append(self.array.tolist())
+
+    saver = Saver()
+    saver.array, saver.cycle = vk.ones(4, device=vk.Device()), saver
+    del saver
+    gc.collect()
+    assert seen == [[1, 1, 1, 1]]

@@ -1,5 +1,6 @@
 """The barrier logic, directly: the validation layer cannot see through device addresses."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import same
@@ -29,34 +30,34 @@ def test_a_barrier_comes_exactly_on_a_hazard(work):
         )
 
 
-def barriers_of(monkeypatch, work):
-    work()  # tables and constants are in place after this
-    vk.synchronize()
-    seen, admit = [], Hazards.admit
-    monkeypatch.setattr(Hazards, "admit", lambda *args: seen.append(admit(*args)) or seen[-1])
-    work()
-    return seen
+def commands_for(vulkan_calls, work):
+    """What reaches Vulkan when `work` runs a second time, with its tables in place."""
+    program = f"""
+        a, b, c, factor = vk.zeros((4, 8, 8), "f4")
+        for last in (False, True):
+            vk.synchronize()
+            print("start" * last)
+            {work}
+        vk.synchronize()
+    """
+    return "".join(call[0] for call in vulkan_calls(program))
 
 
-def test_operations_declare_what_they_touch(monkeypatch):
-    a, b, c, factor = vk.zeros((4, 8, 8), "f4")
-
-    def work():
-        vk.copyto(b, a)
-        vk.copyto(c, a.T)  # two readers
-        vk.copyto(a, factor)  # write after read
-        vk.copyto(b, a)  # read after write
-        vk.copyto(b, c)  # write after write
-        vk.copyto(a, factor, scale=b, bias=factor)  # a factor is read too
-
-    assert barriers_of(monkeypatch, work) == [False, False, True, True, True, True]
-
-
-def test_reused_memory_meets_a_barrier(monkeypatch):
-    with vk.Device() as device:
-        a, b = vk.zeros((2, 100), "f4", device=device)
-        seen = barriers_of(monkeypatch, lambda: (vk.copyto(b, a.copy()), a.copy()))
-    assert seen == [False, True, True]
+@pytest.mark.parametrize(
+    ("work", "commands"),  # d is a dispatch, b a barrier, and e the barrier that ends a list
+    [
+        ("vk.copyto(b, a); vk.copyto(c, a.T)", "dde"),
+        ("vk.copyto(b, a); vk.copyto(a, c)", "dbde"),
+        ("vk.copyto(b, a); vk.copyto(c, b)", "dbde"),
+        ("vk.copyto(b, a); vk.copyto(b, c)", "dbde"),
+        ("vk.copyto(b, a); vk.copyto(c, a, scale=b, bias=factor)", "dbde"),
+        ("vk.copyto(b, a.copy()); a.copy()", "dbdbde"),  # the memory is used again
+        ("vk.concatenate([a[:, :4], b[:, 4:]], 1, out=c)", "dde"),
+        ("with vk.record() as g: vk.copyto(b, a); vk.copyto(c, b)\n            g.replay()", "dbde"),
+    ],
+)
+def test_barriers_reach_vulkan_exactly_where_they_are_needed(work, commands, vulkan_calls):
+    assert commands_for(vulkan_calls, work) == commands
 
 
 def test_three_steps_in_one_submit():

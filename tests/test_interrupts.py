@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support import MINIMUM_LIMITS, run, run_python, same
-from vkcopy.runtime.stream import Stream
 
 import vkcopy as vk
-from vkcopy.engine import workers
+from vkcopy.engine.host import workers
+from vkcopy.runtime.queue import Queue
 
 
 def at_each_point(work, handler):
@@ -53,8 +53,9 @@ def test_a_handler_may_use_the_device_at_any_point(waits):
             total[...] = values
             vk.copyto(total, total, bias=1)
             graph.replay()
-            device.stream.flush()
-            results.append(total.copy().numpy())
+            device._context.queue.flush()
+            results.append(total[vk.asarray(np.arange(200), device=device)].numpy())
+            device.empty_cache()
 
         def handler():
             kept.append(vk.asarray(-values, device=device))
@@ -81,6 +82,7 @@ def test_no_thread_copies_after_ctrl_c(piece_bytes, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(workers, "np", SimpleNamespace(copyto=late_copy))
+    monkeypatch.setattr("vkcopy.engine.builder.STAGED_AT_ONCE", 0)
     for name, value in {"COUNT": 2, "MIN_CHUNK_BYTES": 2000, "MIN_SHARE_BYTES": 2000}.items():
         monkeypatch.setattr(workers, name, value)
     with vk.Device(**MINIMUM_LIMITS | {"piece_bytes": piece_bytes}) as device:
@@ -126,13 +128,13 @@ def test_an_interrupted_download_is_over_when_it_raises(minimum_device, monkeypa
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    a = vk.full(100, 7.0, device=minimum_device)
-    for out in (vk.pinned_empty(100, device=minimum_device), np.empty(100)):
-        monkeypatch.setattr(Stream, "flush", interrupt)
+    a = vk.full(50_000, 7.0, device=minimum_device)
+    for out in (vk.pinned_empty(50_000, device=minimum_device), np.empty(50_000)):
+        monkeypatch.setattr(Queue, "flush", interrupt)
         with pytest.raises(KeyboardInterrupt):
             a.numpy(out)
         out[:] = 1
-        same(vk.asarray(out, device=minimum_device), np.ones(100))
+        same(vk.asarray(out, device=minimum_device), np.ones(50_000))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
@@ -155,3 +157,34 @@ def test_signal_and_exit_handlers_may_use_the_device():
         timeout=60,
     )
     assert result.stdout.splitlines() == ["in handler 1.0", "at exit 1.0"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs setitimer")
+def test_handlers_and_finalizers_go_on_while_a_thread_allocates():
+    run_python(
+        """
+        import signal, threading
+        small, done = vk.ones(10), threading.Event()
+
+        def allocate():
+            for size in np.random.default_rng(0).integers(70 << 20, 200 << 20, 150).tolist():
+                vk.empty(size, "u1")[:9] = 1
+                vk.default_device().empty_cache()
+            done.set()
+
+        class Copier:
+            def __del__(self):
+                small.copy()
+
+        signal.signal(signal.SIGALRM, lambda *_: small.copy())
+        signal.setitimer(signal.ITIMER_REAL, 5e-3, 5e-3)
+        threading.Thread(target=allocate).start()
+        while not done.is_set():
+            cycle = Copier()
+            cycle.own = cycle
+            small.copy().numpy()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert small.copy().numpy().all()
+    """,
+        timeout=120,
+    )

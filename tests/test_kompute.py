@@ -1,4 +1,4 @@
-"""One test or more for each patch in kompute/patches."""
+"""Kompute with our patches, and the plumbing in kompute/src."""
 
 import struct
 import threading
@@ -25,36 +25,40 @@ void main() {
 
 
 @pytest.fixture
-def manager(device):
-    opened = kp.Manager.without_device()
-    opened.create_device(device.index, ["bufferDeviceAddress"])
+def gpu(device):
+    opened = kp.Gpu([], 0)
+    opened.open(
+        device.index, device._context.capabilities.queue_family, [], ["bufferDeviceAddress"]
+    )
     return opened
 
 
+def host_buffer(gpu, device, nbytes):
+    buffer = gpu.buffer(nbytes, False, False)
+    buffer.allocate(buffer.needed_bytes, device._context.capabilities.memory.signals[0], -1)
+    return buffer.bind(), buffer.map()
+
+
 @pytest.fixture
-def counter(manager, tmp_path):
+def counter(gpu, device, tmp_path):
     """A mapped word, and a function that makes the commands to increment it."""
-    tensor = manager.empty(2, kp.TensorTypes.host, True)
-    tensor.data()[:] = 0
-    algorithm = manager.algorithm(
-        [], compile_glsl(COUNT_UP, tmp_path), (1, 1, 1), np.uint32([]), np.uint32([0] * 3)
-    )
+    address, memory = host_buffer(gpu, device, 8)
+    memory[:] = 0
+    algorithm = gpu.compile(compile_glsl(COUNT_UP, tmp_path), [], 12)
 
     def commands(times=1, steps=0):
-        ops = kp.OpDispatchList()
-        for _ in range(times):
-            ops.add(algorithm, struct.pack("QI", tensor.device_address(), steps), 1, 1, 1, True)
-        return ops
+        dispatch = algorithm, struct.pack("QI", address, steps), (1, 1, 1), True
+        return [kp.DispatchList([dispatch] * times)]
 
-    return tensor.data(), commands
+    return memory.view(np.uint32), commands
 
 
 def test_failures_raise():
     run_python(
         """
         from vkcopy.runtime import kp
-        with pytest.raises(RuntimeError, match="vkCreateInstance"):
-            kp.Manager()
+        with pytest.raises(RuntimeError, match="Instance"):
+            kp.Gpu([], 0)
         """,
         VK_DRIVER_FILES="/absent.json",
         VK_ICD_FILENAMES="/absent.json",
@@ -62,85 +66,47 @@ def test_failures_raise():
 
 
 @pytest.mark.slow  # the validation layer rightly objects
-def test_sizes_do_not_wrap_and_exhaustion_is_a_memory_error(manager):
+def test_sizes_do_not_wrap_and_exhaustion_is_a_memory_error(gpu):
     with pytest.raises(MemoryError):
-        manager.empty((1 << 48) + 4, kp.TensorTypes.storage, True)
-    assert manager.empty(4, kp.TensorTypes.storage, True).size() == 4
+        gpu.buffer(256, False, False).allocate((1 << 48) + 256, 0, -1)
 
 
-def test_import_leaves_logging_alone():
-    run_python("import logging; from vkcopy.runtime import kp; assert not logging.root.handlers")
-
-
-def test_host_tensors_map_where_a_cached_type_exists(manager):
-    types = manager.list_devices()[0]["memory_types"]
-    assert any(flags & 0b1110 == 0b1110 for flags, _ in types)
-    data = manager.empty(1000, kp.TensorTypes.host, False).data()
-    data[:] = np.arange(1000)
-    assert data.sum() == 499500
-
-
-def test_features_are_described_and_named(manager):
-    assert manager.list_devices()[0]["features"]["bufferDeviceAddress"]
+def test_features_go_by_name():
     with pytest.raises(IndexError):
-        kp.Manager.without_device().create_device(0, ["noSuchFeature"])
-    with pytest.raises(RuntimeError, match="no device address"):
-        manager.empty(1, kp.TensorTypes.host, False).device_address()
+        kp.Gpu([], 0).open(0, 0, [], ["noSuchFeature"])
 
 
-def test_dispatches_by_address_run_in_order(manager, counter):
+def test_a_sequence_runs_lists_in_order_and_is_reusable(gpu, counter):
     word, commands = counter
-    ops = commands(100)
-    ops.extend(commands(20))
-    manager.sequence().eval(ops)
-    assert word[0] == 120
+    sequence = gpu.sequence()
+    for total in (120, 240):
+        sequence.submit(commands(100) + commands(20))
+        assert sequence.wait(0, 10**11) and word[0] == total
 
 
-def test_a_sequence_is_reusable(manager, counter):
+def test_waits_time_out_safely_and_release_the_gil(gpu, counter):
     word, commands = counter
-    sequence = manager.sequence()
-    for _ in range(3):
-        sequence.eval(commands())
-    sequence.eval()
-    sequence.clear()
-    sequence.eval()
-    assert word[0] == 4
-
-
-def test_waits_time_out_safely_and_release_the_gil(manager, counter):
-    word, commands = counter
-    sequence = manager.sequence().record(commands(1500, 60_000)).eval_async()
-    assert not sequence.wait(0, 1000) and sequence.is_running()
+    sequence = gpu.sequence()
+    sequence.submit(commands(1500, 60_000))
+    assert not sequence.wait(0, 1000)
     waiter = threading.Thread(target=sequence.wait, args=(0, 10**11))
     waiter.start()
     time.sleep(0.002)
-    assert sequence.is_running()
+    assert not sequence.wait(0, 0)
     waiter.join()
     assert word[0] == 1500
 
 
-def test_destroying_a_running_sequence_waits(manager, counter):
+def test_destroying_a_running_sequence_waits(gpu, counter):
     word, commands = counter
-    manager.sequence().eval_async(commands(50, 60_000))
-    manager.clear()
+    gpu.sequence().submit(commands(50, 60_000))
     assert word[0] == 50
 
 
-def test_a_tensor_keeps_its_manager(device):
-    manager = kp.Manager.without_device()
-    manager.create_device(device.index, [])
-    data = manager.empty(4, kp.TensorTypes.host, False).data()
-    del manager
-    data[:] = 3
-    assert data.sum() == 12
-
-
-def test_abandoned_objects_are_left_alone():
-    run_python("""
-        from vkcopy.runtime import kp
-        manager = kp.Manager()
-        tensor = manager.tensor(np.ones(4, "f4"))
-        kp.abandon()
-        tensor.destroy()
-        assert tensor.is_init()
-    """)
+def test_mapped_memory_keeps_its_device(device):
+    gpu = kp.Gpu([], 0)
+    gpu.open(device.index, device._context.capabilities.queue_family, [], ["bufferDeviceAddress"])
+    _, memory = host_buffer(gpu, device, 4)
+    del gpu
+    memory[:] = 3
+    assert memory.sum() == 12

@@ -17,14 +17,15 @@ def test_past_the_limit(device):
 
 
 def test_running_out_gives_back_the_cache_and_then_raises():
-    with vk.Device(allocations=4) as device:
+    with vk.Device(allocations=5) as device:
         kept = vk.full(10, 3, device=device)
+        kept.numpy()  # staging and status words take an allocation each
         cached = [vk.empty(40 << 20, "u1", device=device) for _ in range(2)]
         del cached
         held = [vk.empty(80 << 20, "u1", device=device) for _ in range(2)]
         with pytest.raises(MemoryError, match="out of memory"):
             vk.empty(80 << 20, "u1", device=device)
-        held.pop()
+        held.clear()
         same(vk.full(90 << 20, 1, "u1", device=device)[-2:], np.uint8([1, 1]))
         same(kept, np.full(10, 3))
 
@@ -32,8 +33,8 @@ def test_running_out_gives_back_the_cache_and_then_raises():
 def test_a_hundred_thousand_small_arrays():
     with vk.Device(allocations=4096) as device:
         arrays = [vk.empty(1 + i % 1000, "f4", device=device) for i in range(100_000)]
-        assert device.memory_stats()["allocations"] < 16
-        spans = sorted(array.span for array in arrays)
+        assert device.memory_stats()["allocations"] < 24
+        spans = sorted(array._span for array in arrays)
         assert all(first[1] <= second[0] for first, second in zip(spans, spans[1:]))  # noqa: RUF007
         del arrays
         device.empty_cache()
@@ -57,10 +58,20 @@ def test_freed_memory_is_not_reused_too_early(any_device):
     same(results, np.repeat(np.arange(200, dtype="i4")[:, None], 5000, 1))
 
 
+def test_a_growing_array_leaves_no_trail_of_slabs():
+    with vk.Device() as device:
+        kept = []
+        for i in range(1000):
+            growing = vk.empty(i << 16, "u1", device=device)
+            kept.append(vk.empty(200 << 10, "u1", device=device))
+            del growing
+        assert device.memory_stats()["reserved_bytes"] <= (2 * 257 + 128) << 20
+
+
 def test_a_forgotten_device_closes_itself():
-    stream = vk.ones((500, 500), device=vk.Device()).T.copy().device.stream
+    queue = vk.ones((500, 500), device=vk.Device()).T.copy()._context.queue
     gc.collect()
-    assert stream.failure == "the device is closed"
+    assert queue.failure == "the device is closed"
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from vkcopy.engine.calls import HandedOver
 from vkcopy.runtime import recording
-from vkcopy.runtime.commands import Batch, in_batches
+from vkcopy.runtime.commands import Batch
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.recording import Recording
 
@@ -52,5 +52,5 @@ def record() -> Iterator[Graph]:
         own.caller = None  # tasks that began meanwhile have inherited it
         recording.active.set(before)
     for context, works in own.works.items():
-        graph._batches[context] = in_batches(works, context.limits.submit_bytes)
+        graph._batches[context] = context.queue.in_batches(works)
     graph._recording = own

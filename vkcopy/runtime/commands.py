@@ -51,10 +51,10 @@ Work = tuple[
 ]
 
 
-def encode(works: Sequence[Work], max_traffic: int) -> tuple[int, list[kp.DispatchList], int]:
+def encode(
+    works: Sequence[Work], max_traffic: int, new_list: type[kp.DispatchList]
+) -> tuple[int, list[kp.DispatchList], int]:
     """Encodes as many of the works as fit one submit: how many, their lists, and their traffic."""
-    from vkcopy.runtime.kp import DispatchList
-
     lists, dispatches, hazards = [], [], Hazards()
     count = traffic = 0
     admitted = None
@@ -68,19 +68,9 @@ def encode(works: Sequence[Work], max_traffic: int) -> tuple[int, list[kp.Dispat
             dispatches.append((launch.algorithm, push, launch.grid, barrier))
             admitted = writes
         else:  # every list ends with a barrier, so nothing before a batch can meet what follows
-            lists += [DispatchList(dispatches)] if dispatches else []
+            lists += [new_list(dispatches)] if dispatches else []
             lists.append(launch.dispatches)
             dispatches, hazards, admitted = [], Hazards(), None
     if dispatches:
-        lists.append(DispatchList(dispatches))
+        lists.append(new_list(dispatches))
     return count, lists, traffic
-
-
-def in_batches(works: Sequence[Work], max_traffic: int) -> list[Batch]:
-    """`works` hold no batches themselves."""
-    batches, start = [], 0
-    while start < len(works):
-        count, (dispatches,), traffic = encode(works[start : start + MAX_DISPATCHES], max_traffic)
-        batches.append(Batch(works[start : start + count], dispatches, traffic))
-        start += count
-    return batches

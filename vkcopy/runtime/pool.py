@@ -37,6 +37,11 @@ def block_size(nbytes: int) -> int:
     return nbytes + -nbytes % step or GRAIN
 
 
+def _least_served(size: int) -> int:
+    """The bound is on what arrays asked for, which a block's size overstates."""
+    return size - min(size // 16, SLAB_GRAIN)
+
+
 class Pool:
     """`new_slab` asks the driver. `wait` drains the queue, which must precede freeing a slab."""
 
@@ -66,8 +71,8 @@ class Pool:
         self.slabs: dict[Slab, int] = {}  # with the tier of each
         self._doomed: list[Slab] = []  # empty, but queued work may still use them
         self._gaps = [Gaps() for _ in range(len(TIERS) + 1)]
-        self._lent: set[Block] = set()  # spares included
-        self._lent_bytes = 0
+        self._lent: dict[Block, int] = {}  # spares included, each with the least that it serves
+        self._lent_bytes = self._needed_bytes = 0
         self._spares: defaultdict[int, list[Lease]] = defaultdict(list)
 
     def allocate(self, nbytes: int, size: int = 0) -> Storage:
@@ -149,10 +154,10 @@ class Pool:
             # Sooner than grow further, mix the tiers.
             others = (gaps.take(size, inf, False) for gaps in self._gaps[:-1])
             block = next(filter(None, others), None)
-        return block and self._lend(block)
+        return block and self._lend(block, size)
 
     def _from_driver(self, size: int, tier: int) -> Block:
-        self._peak_bytes = max(self._peak_bytes, self._lent_bytes + size)
+        self._peak_bytes = max(self._peak_bytes, self._needed_bytes + _least_served(size))
         roomy = round_up(size, SLAB_GRAIN)
         if tier < len(TIERS):  # slabs grow with their tier, as a driver allows only so many
             held = sum(slab.size for slab, own in list(self.slabs.items()) if own == tier)
@@ -174,10 +179,11 @@ class Pool:
                 return Block(slab, slab.address, size)
 
             block = self._edit(split) if tier < len(TIERS) else None
-            return self._lend(block or Block(slab, slab.address, slab.size))
+            return self._lend(block or Block(slab, slab.address, slab.size), size)
 
-    def _lend(self, block: Block) -> Block:
-        self._lent.add(block)
+    def _lend(self, block: Block, size: int) -> Block:
+        self._lent[block] = _least_served(size)
+        self._needed_bytes += self._lent[block]
         self._lent_bytes += block.size
         return block
 
@@ -189,7 +195,7 @@ class Pool:
                 except IndexError:  # another thread took it
                     break
                 if block.slab in self.slabs:  # or the pool was cleared since
-                    self._lent.discard(block)
+                    self._needed_bytes -= self._lent.pop(block)
                     self._lent_bytes -= block.size
                     block.lease = None
                     self._gaps[self.slabs[block.slab]].give(block.address, block.size, block.slab)

@@ -49,6 +49,9 @@ class Submit:
 
 class Queue:
     def __init__(self, gpu: kp.Gpu, faults: Faults, submit_bytes: int, spin_ns: int) -> None:
+        from vkcopy.runtime.kp import DispatchList  # now, as nothing can be imported at exit
+
+        self._new_list = DispatchList
         self.failure: str | None = None
         self._gpu: kp.Gpu | None = gpu
         self._faults = faults
@@ -80,6 +83,16 @@ class Queue:
         self._since_fed += traffic + self._call_bytes
         if self._since_fed >= self._eager_bytes or self._staging >= MAX_PENDING_STAGING:
             self.feed()
+
+    def in_batches(self, works: Sequence[Work]) -> list[Batch]:
+        """Encodes recorded work for `replay`."""
+        batches, start = [], 0
+        while start < len(works):
+            own = works[start : start + MAX_DISPATCHES]
+            count, (dispatches,), traffic = encode(own, self._submit_bytes, self._new_list)
+            batches.append(Batch(own[:count], dispatches, traffic))
+            start += count
+        return batches
 
     def replay(self, batches: Sequence[Batch]) -> None:
         thread = threading.get_ident()
@@ -164,7 +177,7 @@ class Queue:
             return
         works = pending[:MAX_DISPATCHES]
         try:
-            count, lists, traffic = encode(works, self._submit_bytes)
+            count, lists, traffic = encode(works, self._submit_bytes, self._new_list)
             try:
                 sequence = self._idle.pop()
             except IndexError:

@@ -35,7 +35,7 @@ def join_in_parts(
         inputs[number] = copies.apart_from(subcall, dst, each)
 
     starts = list(accumulate(joined.extents, initial=0))
-    for first, stop in _groups(context, inputs, isinstance(dst, np.ndarray)):
+    for first, stop in _groups(context, inputs, dst.itemsize if isinstance(dst, np.ndarray) else 0):
         if stop - first == 1:
             part = joined.part(layout_of(dst), layout_of(inputs[first]), starts[first])
             subcall(copies.copy, (), with_layout(dst, *part), inputs[first])
@@ -45,18 +45,21 @@ def join_in_parts(
 
 
 def _groups(
-    context: Context, inputs: Sequence[Operand], all_travel: bool
+    context: Context, inputs: Sequence[Operand], result_itemsize: int
 ) -> Iterator[tuple[int, int]]:
-    """Runs of inputs that fit one piece. One that a join's kernel would not suit is alone."""
+    """Runs of inputs that fit one piece. One that a join's kernel would not suit is alone.
+
+    `result_itemsize` is 0 unless the result must travel too.
+    """
     room = min(context.limits.piece_bytes, context.limits.buffer_bytes)
     first = load = 0
     for number, each in enumerate(inputs):
         if isinstance(each, np.ndarray):
             # Packing is in C order, and the CPU is slow to transpose.
             suits = each.flags.c_contiguous or each.nbytes < context.tuning.small_copy_bytes
-            nbytes = each.nbytes if suits else room + 1
+            nbytes = each.size * max(each.itemsize, result_itemsize) if suits else room + 1
         else:
-            nbytes = each._layout.nbytes * all_travel if each._aligned else room + 1
+            nbytes = each._layout.size * result_itemsize if each._aligned else room + 1
         if load + nbytes > room and number > first:
             yield first, number
             first, load = number, 0

@@ -77,8 +77,6 @@ def _safe_from_overlap(subcall: Subcalls, operands: Sequence[Operand]) -> tuple[
     A host source that is the destination shifted needs no copy if the pieces go
     in the direction that is returned: +1 for rising addresses, -1 for falling, 0 for any.
     """
-    from vkcopy.engine.copies import apart_from  # whose own copies stream through here
-
     dst, *sources = operands
     direction = 0
     for position, src in enumerate(sources):
@@ -89,5 +87,7 @@ def _safe_from_overlap(subcall: Subcalls, operands: Sequence[Operand]) -> tuple[
         if shift is not None and shift * direction >= 0:
             direction = direction or shift
         else:
+            from vkcopy.engine.copies import apart_from  # whose own copies stream through here
+
             sources[position] = apart_from(subcall, dst, src)
     return [dst, *sources], direction
