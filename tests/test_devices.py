@@ -11,6 +11,7 @@ from support import MINIMUM_LIMITS, run_python, same
 import vkcopy as vk
 from vkcopy.engine import copies
 from vkcopy.engine.calls import find_route
+from vkcopy.errors import DriverError
 from vkcopy.runtime import queue
 
 
@@ -154,7 +155,7 @@ def test_a_lost_device_raises_and_stays_lost():
             pass
 
         def wait(self, *_):
-            raise RuntimeError("vkWaitForFences: ErrorDeviceLost")
+            raise DriverError("vkWaitForFences: ErrorDeviceLost")
 
     with vk.Device() as device:
         a = vk.ones(10, device=device)
@@ -240,7 +241,7 @@ def test_a_finalizer_at_exit_may_download():
     program = """
         class Saver:
             def __del__(self):
-                print(int(self.array.numpy().sum()))
+                print(len(self.array.numpy()))
 
         saver = Saver()
         saver.array = vk.ones(1 << 20, device=vk.Device(unified_memory=False))

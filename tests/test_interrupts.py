@@ -176,8 +176,12 @@ def test_handlers_and_finalizers_go_on_while_a_thread_allocates():
             def __del__(self):
                 small.copy()
 
-        signal.signal(signal.SIGALRM, lambda *_: small.copy())
-        signal.setitimer(signal.ITIMER_REAL, 5e-3, 5e-3)
+        def handler(*_):
+            small.copy()
+            signal.setitimer(signal.ITIMER_REAL, 0 if done.is_set() else 1e-3)
+
+        signal.signal(signal.SIGALRM, handler)
+        handler()
         threading.Thread(target=allocate).start()
         while not done.is_set():
             cycle = Copier()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import compile_glsl, run_python
 
+from vkcopy.errors import DriverExhausted
 from vkcopy.runtime import kp
 
 COUNT_UP = """#version 460
@@ -66,8 +67,8 @@ def test_failures_raise():
 
 
 @pytest.mark.slow  # the validation layer rightly objects
-def test_sizes_do_not_wrap_and_exhaustion_is_a_memory_error(gpu):
-    with pytest.raises(MemoryError):
+def test_sizes_do_not_wrap_and_exhaustion_raises(gpu):
+    with pytest.raises(DriverExhausted):
         gpu.buffer(256, False, False).allocate((1 << 48) + 256, 0, -1)
 
 

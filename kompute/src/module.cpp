@@ -46,6 +46,9 @@ std::shared_ptr<kp::Algorithm> compile(const Gpu& gpu, const std::string& spirv,
     return owned(gpu.manager->algorithm({}, words, {1, 1, 1}, constants, push), gpu.manager);
 }
 
+// These have classes of their own, because a signal handler may raise any other during a call.
+PyObject *driver_error, *exhausted_error;
+
 void raise_in_python(std::exception_ptr thrown) {
     try {
         std::rethrow_exception(thrown);
@@ -54,7 +57,7 @@ void raise_in_python(std::exception_ptr thrown) {
         const bool exhausted = result == vk::Result::eErrorOutOfDeviceMemory ||
                                result == vk::Result::eErrorOutOfHostMemory ||
                                result == vk::Result::eErrorTooManyObjects;
-        py::set_error(exhausted ? PyExc_MemoryError : PyExc_RuntimeError, error.what());
+        py::set_error(exhausted ? exhausted_error : driver_error, error.what());
     }
 }
 
@@ -69,6 +72,9 @@ void abandon() {
 }  // namespace
 
 PYBIND11_MODULE(kp, module) {
+    const py::module_ errors = py::module_::import("vkcopy.errors");
+    driver_error = py::object(errors.attr("DriverError")).release().ptr();
+    exhausted_error = py::object(errors.attr("DriverExhausted")).release().ptr();
     py::register_local_exception_translator(raise_in_python);
     module.def("abandon", abandon);
     module.def("instance_extensions", [] { return names_of(vk::enumerateInstanceExtensionProperties()); });

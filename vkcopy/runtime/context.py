@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from vkcopy.core.limits import Limits
-from vkcopy.errors import DeviceError
+from vkcopy.errors import DeviceError, DriverError
 from vkcopy.planner.tuning import Tuning
 from vkcopy.runtime.capabilities import DeviceInfo
 from vkcopy.runtime.discovery import FORKED
@@ -56,7 +56,7 @@ class Context:
         self.owner = owner
         try:
             gpu.open(info.index, able.queue_family, able.extensions, able.features)
-        except RuntimeError as error:
+        except DriverError as error:
             raise DeviceError(str(error)) from error
         self._gpu: kp.Gpu | None = gpu
         self.tuning = Tuning.for_device(limits)

@@ -9,7 +9,7 @@ import warnings
 from functools import cache
 from typing import TYPE_CHECKING
 
-from vkcopy.errors import DeviceError
+from vkcopy.errors import DeviceError, DriverError
 from vkcopy.runtime.capabilities import KINDS, DeviceInfo, describe
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def start_vulkan() -> kp.Gpu:
         if _loader_hides_portable_drivers():
             return kp.Gpu([_PORTABILITY], _ENUMERATE_PORTABILITY)
         return kp.Gpu([], 0)
-    except RuntimeError as error:
+    except DriverError as error:
         raise _no_driver(error) from error
 
 
@@ -70,7 +70,7 @@ def _no_driver(cause: object) -> DeviceError:
 def list_devices(gpu: kp.Gpu) -> list[DeviceInfo]:
     try:
         return [describe(index, report) for index, report in enumerate(gpu.reports())]
-    except RuntimeError as error:
+    except DriverError as error:
         raise _no_driver(error) from error
 
 

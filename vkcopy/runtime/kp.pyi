@@ -1,6 +1,6 @@
 """Kompute and the plumbing that it lacks, as kompute/src/module.cpp exposes them.
 
-A Vulkan error raises `MemoryError` if something ran out, and `RuntimeError` otherwise.
+A Vulkan error raises `vkcopy.errors.DriverError`.
 """
 
 from collections.abc import Sequence as Items

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vkcopy.core.arithmetic import round_up
-from vkcopy.errors import DeviceError
+from vkcopy.errors import DeviceError, DriverError, DriverExhausted
 from vkcopy.runtime.pool import SLAB_GRAIN, Pool
 from vkcopy.runtime.storage import Block, Kind, Slab, Storage, new_token, unpooled
 
@@ -105,29 +105,29 @@ class Memory:
         parts = [min(step, size - start) for start in range(0, size, step)]
         try:
             if sum(len(slab.parts) for slab in self.slabs()) + len(parts) > limits.allocations:
-                raise MemoryError(f"it allows {limits.allocations} allocations")
+                raise DriverExhausted(f"it allows {limits.allocations} allocations")
             buffer = gpu.buffer(size, external, kind is Kind.SPARSE)
             allowed = [each for each in types if buffer.allowed_types >> each & 1]
             for part in parts:
                 nbytes = part if kind in (Kind.SPARSE, Kind.IMPORTED) else buffer.needed_bytes
                 _allocate(partial(buffer.allocate, nbytes), allowed, fd)
             return Slab(buffer, kind, parts, mapped)
-        except MemoryError as error:
+        except DriverExhausted as error:
             message = f"out of memory on {context.info.name} for {size:,} bytes: {error}"
             raise MemoryError(message) from None
-        except RuntimeError as error:
+        except DriverError as error:
             raise DeviceError(f"{context.info.name}: {error}") from error
 
 
 def _allocate(allocate: Callable[[int, int], None], types: Sequence[int], fd: int | None) -> None:
     """Takes the first memory type whose heap has room."""
-    failure: Exception = RuntimeError("no memory type suits a storage buffer")
+    failure = DriverError("no memory type suits a storage buffer")
     for memory_type in types:
         copy = -1 if fd is None else os.dup(fd)  # an import that succeeds takes it
         try:
             allocate(memory_type, copy)
             return
-        except (MemoryError, RuntimeError) as error:
+        except DriverError as error:
             failure = error
             if fd is not None:
                 os.close(copy)

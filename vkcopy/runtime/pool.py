@@ -117,8 +117,9 @@ class Pool:
                     self._gaps[self.slabs.pop(slab)].forget(slab)
                     excess -= slab.size
 
+        before = len(self._doomed)
         self._edit(take_out)
-        if freed := self._doomed[:]:
+        if (freed := self._doomed[:]) and (len(freed) != before or not reserve):
             self._wait()
             for slab in freed:
                 slab.let_go()

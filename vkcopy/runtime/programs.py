@@ -12,7 +12,7 @@ from vkcopy.core.abi.records import JOB_BYTES
 from vkcopy.core.arithmetic import ceil_div
 from vkcopy.core.dtypes import UINT8
 from vkcopy.core.layout import dense
-from vkcopy.errors import DeviceError
+from vkcopy.errors import DeviceError, DriverError
 from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import Dispatch, Pipeline
 from vkcopy.runtime import shaders
@@ -60,7 +60,7 @@ class Programs:
         gpu = self._context.open_gpu()
         try:
             return gpu.compile(spirv, constants, push_bytes)
-        except RuntimeError as error:
+        except DriverError as error:
             raise DeviceError(f"{self._context.info.name}: {error}") from error
 
     def request_receipt(self) -> Callable[[], None]:

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from vkcopy.errors import CLOSED, DeviceError
+from vkcopy.errors import CLOSED, DeviceError, DriverError
 from vkcopy.runtime.commands import MAX_DISPATCHES, Batch, Work, encode
 from vkcopy.runtime.discovery import FORKED
 from vkcopy.runtime.faults import Faults
@@ -143,7 +143,7 @@ class Queue:
         self.failure = self.failure or CLOSED
         if self.failure == CLOSED:  # what other threads submitted meanwhile still uses memory
             for submit in self._in_flight[-1:]:
-                with suppress(RuntimeError):
+                with suppress(DriverError):
                     while not submit.sequence.wait(0, SLEEP_NS):
                         pass
         self._pending, self._in_flight, self._idle, self._gpu = [], [], [], None
@@ -191,7 +191,7 @@ class Queue:
             del pending[taken]
             self._in_flight += added
             start(lists)
-        except (RuntimeError, MemoryError) as error:
+        except DriverError as error:
             self.fail(error)
         self._traffic = max(self._traffic - traffic, 0) if pending else 0
         self._staging = 0
@@ -214,9 +214,7 @@ class Queue:
             self._check_may_run()
             if not submit.done and submit.sequence.wait(spin_ns, sleep_ns):
                 submit.done = True
-        except (RuntimeError, MemoryError) as error:
-            if isinstance(error, DeviceError):
-                raise
+        except DriverError as error:
             self.fail(error)
         finally:
             submit.waiters -= 1
