@@ -7,35 +7,35 @@ from pathlib import Path
 from tqdm import tqdm
 
 import vkcopy as vk
-from bench import host, report
-from bench.cases import Case, traffic
-from bench.frameworks import Jax, Torch
+from bench import calls, host, operations, report, sharing
+from bench.cases import Case, check_output, traffic
+from bench.frameworks import CompiledTorch, Jax, Torch
 from bench.ggml import Ggml
 from bench.sets import ROOFLINE, SETS
 from bench.subject import Subject
 from bench.timing import seconds
 
-FRAMEWORKS = {"torch": Torch, "jax": Jax}
+FRAMEWORKS = {"torch": Torch, "compile": CompiledTorch, "jax": Jax}
+# Sets that bring their own peers. Each is a function of the torch module, or of None.
+ON_DEVICE = {"operations": operations.operations, "huge": operations.huge}
+WHOLE_JOBS = {"calls": calls.calls, "sharing": sharing.sharing, **host.SETS}
 
 
 def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
-    names = [*SETS, *host.SETS]
+    names = ["idle", *SETS, *ON_DEVICE, *WHOLE_JOBS]
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("sets", nargs="*", help=f"all, or any of {', '.join(names)}")
-    parser.add_argument("--seed", type=int, default=0, help="for the random set")
+    parser.add_argument("--seed", type=int, default=0, help="for the random sets")
     parser.add_argument("--only", default="", help="run the device cases with this in their name")
     parser.add_argument("--peers", nargs="*", choices=FRAMEWORKS, default=list(FRAMEWORKS))
     parser.add_argument("--ggml", type=Path, help="a folder with libggml and libggml-vulkan")
-    parser.add_argument("--json", type=Path, help="write the results here")
-    parser.add_argument("--chart", type=Path, help="draw the layout set, or else the first, here")
+    parser.add_argument("--json", type=Path, help="add the results to this file")
     options = parser.parse_args(argv)
     options.sets = (
         names if options.sets == ["all"] else options.sets or ["dense", "layout", "transfers"]
     )
     if unknown := set(options.sets) - set(names):
         parser.error(f"unknown sets {sorted(unknown)}; choose from {', '.join(names)}")
-    if options.chart and not set(options.sets) & set(SETS):
-        parser.error("--chart needs a set that runs on the device")
     return options
 
 
@@ -49,46 +49,53 @@ def find_peers(options: argparse.Namespace) -> list:
     return [*peers, Ggml(options.ggml)] if options.ggml else peers
 
 
-def measure(case: Case, subject: Subject, peers: list) -> dict:
-    times = {subject.name: seconds(subject.runner(case))}
-    subject.check(case)
-    for peer in peers:
-        if runner := peer.runner(case):
-            times[peer.name] = seconds(runner)
-    return {"case": case.name, "bytes": traffic(case), "seconds": times}
+def measure(case: Case, contestants: list) -> tuple[str, int, dict[str, float]]:
+    """Everyone is warmed up, timed and checked alike. A peer with a wrong result is left out."""
+    times = {}
+    for each in contestants:
+        if runner := each.runner(case):
+            times[each.name] = seconds(runner)
+            try:
+                check_output(case, each.output, exactly=isinstance(each, Subject))
+            except AssertionError:
+                if isinstance(each, Subject):
+                    raise
+                tqdm.write(f"{each.name} gives another result for {case.name}")
+                del times[each.name]
+            each.output = None
+    return case.name, traffic(case), times
 
 
 def main(argv: list[str] | None = None) -> None:
     options = parse_arguments(argv)
-    subject, peers, device = Subject(), find_peers(options), vk.default_device()
-    torch = next((peer.torch for peer in peers if isinstance(peer, Torch)), None)
-    plain = measure(ROOFLINE, subject, peers)
-    roofline = max(report.rate(plain, who) for who in plain["seconds"])
+    # A peer's CUDA context would keep the GPU's clocks up.
+    idle = list(host.idle()) if "idle" in options.sets else []
+    contestants, device = [Subject(), *find_peers(options)], vk.default_device()
+    torch = next((each.torch for each in contestants if isinstance(each, Torch)), None)
+    _, nbytes, times = measure(ROOFLINE, contestants)
+    roofline = nbytes / min(times.values()) / 1e9
     print(f"{device.name}: the roofline, the fastest plain copy, is {roofline:.4g} GB/s")
-    run = {"device": device.name, "driver": device._context.info.driver, "seed": options.seed}
-    run |= {"roofline": roofline, "sets": {}}
+    about = {"device": device.name, "driver": vk.devices()[device.index].driver}
+    run = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
 
     for name in options.sets:
         print(f"\n{name}")
+        total = None
         if name in SETS:
             cases = [case for case in SETS[name](options.seed) if options.only in case.name]
-            measured, total = (measure(case, subject, peers) for case in cases), len(cases)
+            measured, total = (measure(case, contestants) for case in cases), len(cases)
         else:
-            keys, total = ("case", "bytes", "seconds"), None
-            measured = (dict(zip(keys, each)) for each in host.SETS[name](torch))
-        results = run["sets"][name] = []
-        for result in tqdm(measured, name, total, leave=False, disable=None):
-            results.append(result)
-            tqdm.write(report.line(result, roofline if name in SETS else None))
-        if name in SETS and results:
-            print(report.summary(results, roofline))
+            measured = idle if name == "idle" else (ON_DEVICE | WHOLE_JOBS)[name](torch)
+        own = None if name in WHOLE_JOBS else roofline
+        results = []
+        for each in tqdm(measured, name, total, leave=False, disable=None):
+            results.append(dict(zip(("case", "bytes", "seconds"), each)))
+            tqdm.write(report.line(results[-1], own))
+        if own and results:
+            print(report.summary(results, own))
+        run[name] = about | {"seed": options.seed, "roofline": own, "results": results}
         if options.json:
-            options.json.write_text(json.dumps(run, indent=1))
-    if options.chart:
-        drawn = next(
-            name for name in ["layout", *options.sets] if name in SETS and name in run["sets"]
-        )
-        report.draw(run, drawn, options.chart)
+            options.json.write_text(report.as_json(run))
 
 
 if __name__ == "__main__":

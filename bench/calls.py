@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from time import perf_counter
-from types import SimpleNamespace
 
 import numpy as np
 
 import vkcopy as vk
-from bench.timing import Measurement, race
+from bench import expressions
+from bench.timing import Measurement
 from vkcopy.check.oracle import require_same
 
 TRIALS = 5
 
-# Each row has our expression and PyTorch's, over the names that `operands` makes. One that ends
-# in "; x" is a statement, after which x is compared. None means that PyTorch has no such call.
+# Our expression and PyTorch's, over the names that `operands` makes. None if it has no such call.
 QUEUED = [
     ("vk.copyto(out, a); out", "out.copy_(a); out"),
     ("out[...] = a; out", "out[...] = a; out"),
@@ -35,7 +34,7 @@ QUEUED = [
     ("vk.tile(a, (2, 2))", "a.repeat(2, 2)"),
     ("vk.repeat(a, 2, 0)", "a.repeat_interleave(2, 0)"),
     ("vk.roll(a, 5, 1)", "torch.roll(a, 5, 1)"),
-    ("vk.pad(a, 2)", "torch.nn.functional.pad(a, (2, 2, 2, 2))"),
+    ("vk.pad(a, 2)", "F.pad(a, (2, 2, 2, 2))"),
     ("vk.where(mask, a, b)", "torch.where(mask, a, b)"),
     ("vk.copyto(out, a, where=mask); out", "torch.where(mask, a, out, out=out); out"),
     ("out[mask] = 0.0; out", "out[mask] = 0.0; out"),
@@ -93,7 +92,7 @@ CHANGING = [
     ("vk.concatenate(shuffled())", "torch.cat(shuffled())"),
 ]
 GROUPS = {"queued": QUEUED, "view": VIEWS, "with the host": WITH_THE_HOST, "changing": CHANGING}
-LENGTHS = range(100, 20_100)  # more than any cache of routes holds
+LENGTHS = range(100, 10_100)  # more than the cache of routes remembers
 
 
 def operands(upload: Callable, on_host: Callable) -> dict:
@@ -124,30 +123,16 @@ def operands(upload: Callable, on_host: Callable) -> dict:
     return names | {"length": cycle(LENGTHS).__next__, "shuffled": cycle(orders).__next__}
 
 
-def compiled(text: str, names: dict) -> SimpleNamespace:
-    """`run(count)` repeats the call with no function call of its own, and `result()` makes one."""
-    statement, _, shown = text.rpartition("; ")
-    scope = dict(names)
-    exec(f"def run(count):\n for _ in range(count): {statement or shown}\n wait()", scope)
-    fixed = names | {"length": lambda: 777, "shuffled": lambda: names["ragged"]}
-    exec(f"def result():\n {statement or 'pass'}\n return {shown}", fixed)
-    return SimpleNamespace(run=scope["run"], result=fixed["result"])
+def _unchanging(names: dict) -> dict:
+    return {"length": lambda: 777, "shuffled": lambda: names["ragged"]}
 
 
 def calls(torch) -> Iterator[Measurement]:
-    ours = operands(vk.asarray, np.asarray) | {"vk": vk, "wait": vk.synchronize}
-    if torch:
-        theirs = operands(lambda a: torch.from_numpy(a).cuda(), torch.from_numpy)
-        theirs |= {"torch": torch, "wait": torch.cuda.synchronize}
+    names = expressions.sides(torch, operands)
     for group, rows in GROUPS.items():
-        for our_text, their_text in rows:
-            sides = {"vkcopy": compiled(our_text, ours)}
-            if torch and their_text:
-                sides["PyTorch"] = compiled(their_text, theirs)
-                expected = torch.as_tensor(sides["PyTorch"].result()).cpu().numpy()
-                require_same(np.asarray(sides["vkcopy"].result(), expected.dtype), expected)
-            times = race({who: side.run for who, side in sides.items()}, TRIALS)
-            yield f"{group}: {our_text.partition('; ')[0]}", 0, times
+        for texts in rows:
+            seconds = expressions.measure(texts, names, TRIALS, _unchanging)
+            yield f"{group}: {texts[0].partition('; ')[0]}", 0, seconds
     yield _many_inputs(torch)
 
 

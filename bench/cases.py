@@ -1,5 +1,6 @@
 """What the benchmark can time on the device, described apart from any library."""
 
+import sys
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -10,6 +11,7 @@ from vkcopy.check import oracle
 from vkcopy.core.formats import block_format
 
 SECTOR = 32
+CHECKED_ELEMENTS = 10_000
 
 
 @cache
@@ -207,3 +209,25 @@ Case = Copy | Join | Rows | Blocks
 
 def traffic(case: Case) -> int:
     return case.bytes_read + prod(case.shape) * np.dtype(case.dtype).itemsize
+
+
+def check_output(case: Case, output, exactly: bool) -> None:
+    """Compares the first, the last and random elements of any library's output with the CPU's.
+
+    Peers fuse a scale with its bias, so theirs need only be close.
+    """
+    size = prod(case.shape)
+    places = np.append(
+        np.random.default_rng(2).integers(size, size=CHECKED_ELEMENTS), [0, size - 1]
+    )
+    expected = case.expected(np.unravel_index(places, case.shape))
+    flat = output.reshape(-1)
+    if hasattr(flat, "cpu"):  # PyTorch indexes few of its narrow types, and NumPy takes none
+        rows = flat.view(sys.modules["torch"].uint8).reshape(size, -1)
+        actual = rows[places].cpu().numpy().view(expected.dtype).ravel()
+    else:
+        actual = np.asarray(flat[places])
+    if exactly:
+        oracle.require_same(actual, expected, any_nan=True)
+    else:
+        np.testing.assert_allclose(actual.astype("f8"), expected.astype("f8"), 2e-3, 2e-3)

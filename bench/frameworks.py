@@ -1,4 +1,7 @@
-"""PyTorch and JAX as peers. A `runner` is None for a case that the peer does not have."""
+"""PyTorch and JAX as peers.
+
+A `runner` is None for a case that the peer does not have. After it has run, `output` is its result.
+"""
 
 import os
 from functools import partial
@@ -6,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from bench.cases import Case, Copy, Join, Rows, Source, host_buffer
+from bench.expressions import to_cuda
 from bench.timing import Runner, repeating
 
 
@@ -18,11 +22,8 @@ class Torch:
         if not torch.cuda.is_available():
             raise ImportError("PyTorch sees no GPU")
         self.torch = torch
+        self.upload = partial(to_cuda, torch)
         self._buffers: dict = {}
-
-    def upload(self, array: np.ndarray):
-        bits = self.torch.from_numpy(array.reshape(-1).view(np.uint8)).cuda()
-        return bits.view(getattr(self.torch, array.dtype.name)).reshape(array.shape)
 
     def view(self, src: Source):
         """The view without its reversals, which PyTorch cannot express, and their axes."""
@@ -36,7 +37,7 @@ class Torch:
 
     def runner(self, case: Case) -> Runner | None:
         torch = self.torch
-        dst = torch.empty(case.shape, dtype=getattr(torch, case.dtype), device="cuda")
+        self.output = dst = torch.empty(case.shape, dtype=getattr(torch, case.dtype), device="cuda")
         if isinstance(case, Join):
             work = partial(torch.cat, [self.view(x)[0] for x in case.inputs], case.axis, out=dst)
         elif isinstance(case, Copy):
@@ -49,16 +50,55 @@ class Torch:
             return None
         return repeating(work, torch.cuda.synchronize)
 
+    def factors(self, case: Copy) -> list:
+        return [self.upload(f) if np.ndim(f) else f for f in case.factors()]
+
     def _copy(self, case: Copy, dst):
-        src, flips = self.view(case.src)
-        scale, bias = (self.upload(f) if np.ndim(f) else f for f in case.factors())
+        (src, flips), (scale, bias) = self.view(case.src), self.factors(case)
         if bias is not None:
-            return lambda: self.torch.addcmul(
-                bias, src.flip(flips) if flips else src, scale, out=dst
-            )
+            # Reversed channels cost no pass of their own if each is written by itself.
+            if flips == [1]:
+                parts = [(bias[c], src[:, -1 - c], scale[c], dst[:, c]) for c in range(len(bias))]
+                return lambda: [self.torch.addcmul(*part, out=out) for *part, out in parts]
+            return partial(self.torch.addcmul, bias, src, scale, out=dst)
         if scale is not None:
             return partial(self.torch.mul, src, scale, out=dst)
         return (lambda: dst.copy_(src.flip(flips))) if flips else partial(dst.copy_, src)
+
+
+class CompiledTorch(Torch):
+    """It fuses the reversals that cost PyTorch a pass, and takes seconds for each new shape."""
+
+    name = "torch.compile"
+
+    def runner(self, case: Case) -> Runner | None:
+        if not isinstance(case, Copy | Join):
+            return None
+        torch = self.torch
+        torch._dynamo.reset()
+        dtype, options = getattr(torch, case.dtype), {"memory_format": torch.contiguous_format}
+        if isinstance(case, Join):
+            inputs = [self.view(each)[0] for each in case.inputs]
+
+            def function(*inputs):
+                return torch.cat(inputs, case.axis)
+        else:
+            (src, flips), (scale, bias) = self.view(case.src), self.factors(case)
+            inputs = [src]
+
+            def function(x):
+                x = x.flip(flips) if flips else x
+                x = x if scale is None else x * scale if bias is None else x * scale + bias
+                return x.to(dtype, copy=True, **options)
+
+        if len(inputs) > 8:  # it unrolls over the inputs
+            return None
+        compiled = torch.compile(function, dynamic=False)
+
+        def work() -> None:
+            self.output = compiled(*inputs)
+
+        return repeating(work, torch.cuda.synchronize)
 
 
 class Jax:
@@ -70,19 +110,41 @@ class Jax:
 
         if jax.default_backend() == "cpu":
             raise ImportError("JAX sees no GPU")
+        jax.config.update("jax_enable_x64", True)
         self.jax = jax
+        self._buffers: dict = {}
+
+    def whole(self, src: Source):
+        """The array that a source is a view of."""
+        if len(self._buffers.get(src.dtype, ())) < src.end:
+            self._buffers = dict(list(self._buffers.items())[-3:])
+            self._buffers[src.dtype] = self.jax.device_put(host_buffer(src.dtype, src.end))
+        return self._buffers[src.dtype][src.start : src.end].reshape(src.shape)
 
     def runner(self, case: Case) -> Runner | None:
-        if not isinstance(case, Copy) or case.src.key or not case.src.axes or case.scale:
+        sources = case.inputs if isinstance(case, Join) else [case.src]
+        if not isinstance(case, Copy | Join | Rows) or len(sources) > 8:
             return None
-        if np.dtype(case.dtype).itemsize > 4:
-            return None
-        src = self.jax.device_put(Source(case.src.shape, case.src.dtype).host())
-        compiled = self.jax.jit(lambda x: x.transpose(case.src.order).astype(case.dtype))
+        inputs, numpy = list(map(self.whole, sources)), self.jax.numpy
+        indices = numpy.asarray(case.indices()) if isinstance(case, Rows) else None
+
+        def function(inputs, indices):
+            x, *_ = views = [a[src.key].transpose(src.order) for a, src in zip(inputs, sources)]
+            if isinstance(case, Join):
+                return numpy.concatenate(views, case.axis)
+            if isinstance(case, Rows) and case.scatter:
+                return numpy.empty_like(x).at[indices].set(x, unique_indices=True)
+            if isinstance(case, Rows):
+                return x.at[indices].get(mode="promise_in_bounds")
+            scale, bias = case.factors()
+            x = x if scale is None else x * scale if bias is None else x * scale + bias
+            return numpy.array(x, case.dtype, copy=True)
+
+        compiled = self.jax.jit(function)
 
         def run(count: int) -> None:
             for _ in range(count):
-                result = compiled(src)
-            result.block_until_ready()
+                self.output = compiled(inputs, indices)
+            self.output.block_until_ready()
 
         return run

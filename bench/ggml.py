@@ -24,6 +24,7 @@ SIGNATURES = {
     "backend_alloc_ctx_tensors": (P, P, P),
     "backend_buffer_free": (None, P),
     "backend_tensor_set": (None, P, P, c_size_t, c_size_t),
+    "backend_tensor_get": (None, P, P, c_size_t, c_size_t),
     "backend_graph_compute": (c_int, P, P),
     "init": (P, _InitParams),
     "free": (None, P),
@@ -70,6 +71,7 @@ class Ggml:
         for tensor, data in self._uploads:
             self.call("backend_tensor_set", tensor, data.ctypes.data, 0, data.nbytes)
         graphs: dict[int, int] = {}
+        self._case = case
 
         def run(count: int) -> None:
             if count not in graphs:
@@ -80,6 +82,16 @@ class Ggml:
             self.call("backend_graph_compute", self.backend, graphs[count])
 
         return run
+
+    @property
+    def output(self) -> np.ndarray:
+        values = np.empty(self._case.shape, self._case.dtype)
+        self.call("backend_tensor_get", self.result, values.ctypes.data, 0, values.nbytes)
+        return values
+
+    @output.setter
+    def output(self, _: None) -> None:
+        """Its memory goes when the next case comes."""
 
     def _tensor(self, ggml_type: int, shape: tuple[int, ...], data: Source | None = None) -> int:
         tensor = self.call("new_tensor_4d", self._context, ggml_type, *[*shape[::-1], 1, 1, 1][:4])

@@ -55,7 +55,7 @@ def _transfers(torch, nbytes: int) -> Iterator[Measurement]:
         "upload transposed": (
             turned.T,
             partial(vk.copyto, turned, host.T),
-            lambda: t_turned.copy_(t_host.T),
+            lambda: t_turned.copy_(t_device.copy_(t_host).T),
         ),
         "download pinned": (
             pinned,
@@ -78,7 +78,7 @@ def _transfers(torch, nbytes: int) -> Iterator[Measurement]:
         yield f"{name}, {size_name(nbytes)}", nbytes, _times(torch, ours, theirs)
 
 
-def _host_to_host(nbytes: int) -> Iterator[Measurement]:
+def _host_to_host(torch, nbytes: int) -> Iterator[Measurement]:
     """The CPU peers run once, on at most 256 MiB: they take seconds."""
     host, sample = matrix(nbytes), matrix(min(nbytes, 256 << 20))
     q4_0 = gguf.GGMLQuantizationType.Q4_0
@@ -108,13 +108,23 @@ def _host_to_host(nbytes: int) -> Iterator[Measurement]:
             partial(gguf.quants.quantize, sample, q4_0),
         ),
     ]
+    if torch:  # its copies on the CPU use every core
+        t_host, t_turned, t_halves = map(torch.from_numpy, (host, *outputs(host)[:2]))
+        on_cpu = {
+            "transpose": partial(t_turned.copy_, t_host.T),
+            "f32 -> f16": partial(t_halves.copy_, t_host),
+        }
     for name, ours, peer, work in paths:
         theirs_once = elapsed(repeating(work), 1) if nbytes > 1 << 24 else seconds(repeating(work))
         times = {"vkcopy": seconds(repeating(ours)), peer: theirs_once * nbytes / sample.nbytes}
+        if torch and name in on_cpu:
+            times["PyTorch"] = seconds(repeating(on_cpu[name]))
         yield f"host to host {name}, {size_name(nbytes)}", nbytes, times
     rows = host[CHECKED_ROWS]
     require_same(turned.T[CHECKED_ROWS], rows)
     require_same(halves[CHECKED_ROWS], rows.astype("f2"))
+    for ours, theirs in ((turned, t_turned), (halves, t_halves)) if torch else ():
+        require_same(ours[CHECKED_ROWS], theirs[CHECKED_ROWS].numpy())
     require_same(blocks[CHECKED_ROWS], gguf.quants.quantize(rows, q4_0))
 
 
@@ -122,11 +132,20 @@ def _at_sizes(torch, sizes) -> Iterator[Measurement]:
     for nbytes in sizes:
         if nbytes < vk.default_device().max_array_bytes:
             yield from _transfers(torch, nbytes)
-        yield from _host_to_host(nbytes)
+        yield from _host_to_host(torch, nbytes)
+
+
+def _stacked_images(torch) -> Measurement:
+    images = [each.copy() for each in Source((256, 224, 224, 3), "uint8").host()]
+    require_same(vk.stack(images).numpy(), np.stack(images))
+    tensors = torch and list(map(torch.from_numpy, images))
+    seconds = _times(torch, partial(vk.stack, images), lambda: torch.stack(tensors).cuda())
+    return "stack 256 host images of u8 (224,224,3)", 256 * images[0].nbytes, seconds
 
 
 def transfers(torch) -> Iterator[Measurement]:
-    yield from _at_sizes(torch, [256 << 20, 2 << 30])
+    yield from _at_sizes(torch, [1 << 20, 16 << 20, 256 << 20, 2 << 30])
+    yield _stacked_images(torch)
     host = Source((1024, 1024, 3, 1)).host()
     runners = {}
     for order in [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1), (1, 3, 0, 2)]:
@@ -140,7 +159,7 @@ def transfers(torch) -> Iterator[Measurement]:
 def sweep(torch) -> Iterator[Measurement]:
     """Sizes that `transfers` leaves out, close together where one path hands over to another."""
     small = [kib << 10 for kib in (1, 8, 64, 256, 512)]
-    large = [mib << 20 for mib in (1, 2, 3, 4, 6, 8, 12, 16, 17, 24, 32, 33, 64, 65, 128, 512, 513)]
+    large = [mib << 20 for mib in (2, 3, 4, 6, 8, 12, 17, 24, 32, 33, 64, 65, 128, 512, 513)]
     return _at_sizes(torch, small + large)
 
 
@@ -155,19 +174,6 @@ def _first_call(dst: vk.Array, src: vk.Array) -> float:
 def latency(torch) -> Iterator[Measurement]:
     host = Source((1000, 64, 8)).host()
     many, outputs = vk.asarray(host), vk.empty_like(host)
-    ours = partial(vk.copyto, outputs[0], many[0])
-    if torch:
-        theirs = partial(
-            torch.empty((64, 8), device="cuda").copy_, torch.from_numpy(host[0]).cuda()
-        )
-    yield "f32 (64,8), queued", 0, _times(torch, ours, torch and theirs)
-    yield (
-        "f32 (64,8), and a wait",
-        0,
-        _times(
-            torch, lambda: (ours(), vk.synchronize()), lambda: (theirs(), torch.cuda.synchronize())
-        ),
-    )
     with vk.record() as graph:
         for dst, src in zip(outputs, many):
             vk.copyto(dst, src)
@@ -203,6 +209,33 @@ def latency(torch) -> Iterator[Measurement]:
     )
     starts = [float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(3)]
     yield "import, open and copy", 0, {"vkcopy": median(starts)}
+
+
+IDLE_PROGRAM = """
+import time, numpy as np, vkcopy as vk
+a = vk.asarray(np.random.default_rng(0).random((8192, 8192), np.float32))
+b = a.T.copy()
+
+def mean_over(seconds):
+    start, count = time.perf_counter(), 0
+    while time.perf_counter() - start < seconds:
+        for _ in range(10):
+            vk.copyto(b, a.T)
+        vk.synchronize()
+        count += 10
+    return (time.perf_counter() - start) / count
+
+assert np.array_equal(b[5], a[:, 5])
+time.sleep(3)
+print(mean_over(0.1), mean_over(0.9) and mean_over(0.2))
+"""
+
+
+def idle() -> Iterator[Measurement]:
+    """What a process without CUDA gets from a GPU that has lowered its clocks."""
+    first, later = map(float, subprocess.check_output([sys.executable, "-c", IDLE_PROGRAM]).split())
+    for when, time in (("the first 0.1 s after 3 s of idling", first), ("a second later", later)):
+        yield f"f32 (8192,8192) transposed, without CUDA: {when}", 8 * 8192**2, {"vkcopy": time}
 
 
 SETS = {"transfers": transfers, "sweep": sweep, "latency": latency}

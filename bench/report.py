@@ -1,5 +1,6 @@
 """Tables and the chart, from the results that the JSON file holds."""
 
+import json
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -39,16 +40,22 @@ def summary(results: list[dict], roofline: float) -> str:
     return "; ".join(parts)
 
 
-def draw(run: dict, name: str, path: Path) -> None:
+def as_json(run: dict) -> str:
+    """A line for each result, with four digits, so that a diff can be read."""
+    short = json.loads(json.dumps(run), parse_float=lambda text: float(f"{float(text):.4g}"))
+    return json.dumps(short).replace('{"case"', '\n{"case"').replace("]}, ", "]},\n") + "\n"
+
+
+def draw(run: dict, path: Path) -> None:
     """One set's shares of the roofline."""
     from matplotlib.figure import Figure
 
-    results = run["sets"][name]
+    results = run["results"]
     names = ["vkcopy", *_peers(results)]
     figure = Figure(figsize=(9, 1.4 + 0.5 * len(results)), layout="constrained")
     axes, height = figure.subplots(), 0.8 / len(names)
     for position, (who, colour) in enumerate(
-        zip(names, ["#1f6feb", "#e8833a", "#8fb996", "#9a9a9a"])
+        zip(names, ["#1f6feb", "#e8833a", "#b5651d", "#8fb996", "#9a9a9a"])
     ):
         bars = {
             row + position * height: 100 * rate(each, who) / run["roofline"]

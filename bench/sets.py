@@ -176,6 +176,8 @@ SETS = {
     "ttc57-f16": ttc57("float16"),
     "ttc57-u8": ttc57("uint8"),
     "random": random,
+    "random+1": lambda seed: random(seed + 1),
+    "random+2": lambda seed: random(seed + 2),
     "large": large,
     "casts": casts,
     "other-casts": other_casts,

@@ -1,4 +1,4 @@
-"""Runs a case with vkcopy, and checks what it wrote."""
+"""Runs a case with vkcopy."""
 
 from functools import partial
 
@@ -7,9 +7,6 @@ import numpy as np
 import vkcopy as vk
 from bench.cases import Blocks, Case, Copy, Join, Source, host_buffer
 from bench.timing import Runner, repeating
-from vkcopy.check.oracle import require_same
-
-CHECKED_ELEMENTS = 10_000
 
 
 class Subject:
@@ -40,12 +37,3 @@ class Subject:
         else:
             work = partial(vk.take, self.view(case.src), vk.asarray(case.indices()), 0, dst)
         return repeating(work, vk.synchronize)
-
-    def check(self, case: Case) -> None:
-        """Compares the first, the last and random elements of the output with the CPU's."""
-        size = self.output.size
-        flat = np.append(
-            np.random.default_rng(2).integers(size, size=CHECKED_ELEMENTS), [0, size - 1]
-        )
-        actual = self.output.numpy(vk.pinned_empty(case.shape, case.dtype)).reshape(-1)[flat]
-        require_same(actual, case.expected(np.unravel_index(flat, case.shape)), any_nan=True)

@@ -83,9 +83,11 @@ def test_operands_on_two_devices(statement):
 
 def test_a_dispatch_cannot_mix_devices(minimum_device):
     here, there = vk.zeros(3), vk.zeros(3, device=minimum_device)
-    route, addresses, _ = find_route(here._context, copies.copy, (), [here, here[::-1].copy()])
+    (steps, _, _), addresses, _ = find_route(
+        here._context, copies.copy, (), [here, here[::-1].copy()]
+    )
     with pytest.raises(AssertionError, match="two devices"):
-        route.steps[0].run(here._context, [here, there], addresses)
+        steps[0].run(here._context, [here, there], addresses)
 
 
 def test_close_with_work_queued():

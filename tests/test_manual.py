@@ -6,10 +6,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
-from support import ROOT, run, run_python
+from support import ROOT, run, run_python, same
 
 import vkcopy as vk
+from bench import calls, expressions
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -59,7 +61,7 @@ def test_benchmark(tmp_path):
     run_python(f"""
         import bench.__main__ as main, bench.sets as sets
         from bench.cases import Blocks, Rows, Source
-        assert len(sets.SETS["ttc57-u8"](0)) == 47 and sets.random(1) != sets.random(2)
+        assert len(sets.SETS["ttc57-u8"](0)) == 57 and sets.random(1) != sets.random(2)
         main.ROOFLINE = sets.copy((64, 64))
         sets.SETS["layout"] = lambda seed: [
             sets.copy((9, 8, 3), "uint8", (2, 0, 1), "float16", (slice(1, None),), scale=0.5),
@@ -67,10 +69,20 @@ def test_benchmark(tmp_path):
             Rows("rows", Source((50, 8)), True),
             Blocks("blocks", Source((8, 64)), "q4_0", True),
         ]
-        files = ["--json", "{tmp_path}/run.json", "--chart", "{tmp_path}/run.png"]
-        main.main(["layout", "--peers", *files])
+        main.main(["layout", "--peers", "--json", "{tmp_path}/run.json"])
         import bench.host
         assert len(list(bench.host._at_sizes(None, [1024]))) == 9
     """)
-    assert len(json.loads((tmp_path / "run.json").read_text())["sets"]["layout"]) == 4
-    assert (tmp_path / "run.png").stat().st_size
+    assert len(json.loads((tmp_path / "run.json").read_text())["layout"]["results"]) == 4
+
+
+def test_the_small_calls_of_the_benchmark_agree_with_pytorch(monkeypatch):
+    monkeypatch.setattr(calls, "LENGTHS", range(1, 800))
+    ours = calls.operands(vk.asarray, np.asarray) | {"vk": vk}
+    theirs = calls.operands(torch.tensor, torch.tensor) | {"torch": torch, "F": torch.nn.functional}
+    for texts in calls.QUEUED + calls.VIEWS + calls.CHANGING:
+        if texts[1]:
+            results = map(
+                expressions.result, [texts[0], texts[1].replace("cuda", "cpu")], [ours, theirs]
+            )
+            same(*map(expressions.sample, results))

@@ -14,7 +14,6 @@ from vkcopy.core.layout import Shape, ShapeLike, as_integers
 from vkcopy.engine.builder import Builder
 from vkcopy.engine.calls import call
 from vkcopy.engine.refs import Place, Ref
-from vkcopy.engine.steps import Call
 from vkcopy.errors import DeviceError
 from vkcopy.ops.arguments import context_of
 from vkcopy.runtime import spirv as spirv_info
@@ -79,13 +78,12 @@ class Kernel:
         self._check(b.context, grid, 8 * len(arrays) + push_bytes)
 
         step = b.step(*arrays[read_count:])
-        for each in arrays[:read_count]:
-            b.touch(step, each)
+        b.touch(step, *arrays[:read_count])
         step.traffic = sum(each.layout.nbytes for each in arrays)
         launch = Launch(self._algorithm(b.context), (*grid, 1, 1)[:3], step.traffic)
         room = b.context.limits.push_bytes
         bind = struct.Struct(f"<{len(refs)}Q{room - 8 * len(refs)}s").pack
-        step.calls.append(Call(launch, bind, [(each.slot, 0) for each in refs], b""))
+        step.calls.append((launch, bind, lambda slots: slots[1:], (), b""))
 
     def _check(self, context: Context, grid: Shape, push_bytes: int) -> None:
         limits, room = context.capabilities.max_group_counts, context.limits.push_bytes

@@ -217,7 +217,8 @@ def broadcast(layout: Layout, shape: Shape) -> Layout:
     return make_layout(shape, strides[max(extra, 0) :], layout.dtype)
 
 
-def common_shape(shapes: Sequence[Shape]) -> Shape:
+@lru_cache(maxsize=1024)
+def common_shape(*shapes: Shape) -> Shape:
     """What these shapes broadcast to."""
     extents = []
     for column in zip_longest(*[shape[::-1] for shape in shapes], fillvalue=1):

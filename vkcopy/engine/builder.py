@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from operator import add, itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from vkcopy.core.layout import Layout, dense
 from vkcopy.engine import steps
 from vkcopy.engine.host.staging import STAGED_AT_ONCE, StageIn, StageOut, staging_layouts
 from vkcopy.engine.operands import Bundle, layout_of
-from vkcopy.engine.refs import BundleRef, Place, Ref
-from vkcopy.engine.steps import Call, Run, Step
+from vkcopy.engine.refs import DEVICE, HOST, STAGING, WORD, BundleRef, Ref
+from vkcopy.engine.steps import Run, Step
 from vkcopy.engine.view import View, constant
 from vkcopy.planner.plan import ALIGNMENT, KernelPlan
 from vkcopy.runtime.context import Context
@@ -21,15 +22,14 @@ from vkcopy.runtime.context import Context
 # How a source lies to the destination. It is part of the signature.
 APART, OVERLAPPING, SAME_START = range(3)
 _NO_LAYOUT = dense((), UINT8)
+STATUS = Ref(-1, _NO_LAYOUT, WORD)
 
 # Takes a builder, the destination or None, the sources, and the options.
 RouteFunction = Callable[..., None]
 
 
-class Route(NamedTuple):
-    steps: Sequence[Step]
-    temporaries: list[int]  # a zero for each slot after the operands'
-    on_host: bool  # whether any operand is
+# Its steps, a zero for each slot after the operands', and whether any operand is on the host.
+Route = tuple[Sequence[Step], list[int], bool]
 
 
 class Builder:
@@ -47,45 +47,48 @@ class Builder:
         streams: bool,
         progress: bool,
     ) -> None:
-        self.progress = progress
         self.context = context
         self.tuning = context.tuning
+        self.progress = progress
         self.steps: list[Step] = []
+        self.on_host = self._reads_destination = False
         self._relations = relations
         self._first_temporary = self._slots = len(operands)
-        self._reads_destination = False
-        self._hosts: list[Ref] = []
-        self.refs = refs = [self._ref(slot, each) for slot, each in enumerate(operands)]
-        self.on_host = bool(self._hosts)
-        self._staged: list[Ref] = []
-        if self._hosts and not streams:
-            nbytes = sum([ref.layout.unbroadcast.nbytes for ref in self._hosts])
-            if nbytes <= min(STAGED_AT_ONCE, context.limits.piece_bytes):
-                self._staged = self._hosts
-        for ref in self._staged:
-            stored, seen = staging_layouts(ref.layout)[:2]
-            refs[ref.slot] = Ref(ref.slot, seen, Place.STAGING, -stored.low % ALIGNMENT)
+        self._staged: Sequence[Ref] = ()
+        self.refs: list[Any] = []
+        for slot, operand in enumerate(operands):
+            if isinstance(operand, View):
+                place = STAGING if operand._storage.pool.on_host else DEVICE
+                self.refs.append(Ref(slot, operand._layout, place, operand._address % ALIGNMENT))
+            else:
+                self.refs.append(None if operand is None else self._other_ref(slot, operand))
+        if self.on_host and not streams:
+            self._stage_if_small([ref for ref in self.refs if ref and ref.place is HOST])
 
-    def _ref(self, slot: int, operand: Any) -> Any:
-        if isinstance(operand, View):
-            place = Place.STAGING if operand._storage.pool.on_host else Place.DEVICE
-            return Ref(slot, operand._layout, place, operand._address % ALIGNMENT)
+    def _other_ref(self, slot: int, operand: Any) -> Ref:
         if isinstance(operand, np.ndarray):
-            self._hosts.append(Ref(slot, layout_of(operand), Place.HOST))
-            return self._hosts[-1]
+            self.on_host = True
+            return Ref(slot, layout_of(operand), HOST)
         if isinstance(operand, Bundle):
             here = operand.pools and all(pool.context is self.context for pool in operand.pools)
             return BundleRef(slot, operand.layouts, bool(here) and slot not in self._relations)
-        return None if operand is None else Ref(slot, _NO_LAYOUT, Place.WORD)
+        return Ref(slot, _NO_LAYOUT, WORD)
+
+    def _stage_if_small(self, hosts: list[Ref]) -> None:
+        nbytes = sum([ref.layout.unbroadcast.nbytes for ref in hosts])
+        if nbytes <= min(STAGED_AT_ONCE, self.context.limits.piece_bytes):
+            self._staged = hosts
+            for ref in hosts:
+                stored, seen, _ = staging_layouts(ref.layout)
+                self.refs[ref.slot] = Ref(ref.slot, seen, STAGING, -stored.low % ALIGNMENT)
 
     def finish(self) -> Route:
-        before: list[Step] = []
         for ref in self._staged:
-            before.append(StageIn(ref.slot, ref.layout, bool(ref.slot) or self._reads_destination))
+            fills = bool(ref.slot) or self._reads_destination
+            self.steps.insert(0, StageIn(ref.slot, ref.layout, fills))
             if not ref.slot:
                 self.steps.append(StageOut(ref.layout))
-        temporaries = [0] * (self._slots - self._first_temporary)
-        return Route(before + self.steps, temporaries, self.on_host)
+        return self.steps, [0] * (self._slots - self._first_temporary), self.on_host
 
     def new_slot(self) -> int:
         self._slots += 1
@@ -94,26 +97,26 @@ class Builder:
     def result(self, layout: Layout) -> Ref:
         """Allocates what the call returns. `layout` is dense, and its strides are positive."""
         self.steps.append(steps.Allocate(0, layout))
-        return Ref(0, layout, Place.DEVICE)
+        return Ref(0, layout, DEVICE)
 
     def temporary(self, layout: Layout) -> Ref:
         slot = self.new_slot()
         self.steps.append(steps.Allocate(slot, layout))
-        return Ref(slot, layout, Place.DEVICE)
+        return Ref(slot, layout, DEVICE)
 
     def constant(self, data: bytes, layout: Layout) -> Ref:
         slot = self.new_slot()
         self.steps.append(steps.Hold(slot, constant(self.context, data, layout)))
-        return Ref(slot, layout, Place.DEVICE)
+        return Ref(slot, layout, DEVICE)
 
     def zero_word(self, layout: Layout = _NO_LAYOUT) -> Ref:
-        return Ref(self.new_slot(), layout, Place.WORD)
+        return Ref(self.new_slot(), layout, WORD)
 
     def addresses_of(self, refs: Sequence[Ref]) -> Ref:
         """A table for a kernel that reads these. It lasts as long as the work does."""
         slot = self.new_slot()
         self.steps.append(steps.ListAddresses(slot, refs))
-        return Ref(slot, _NO_LAYOUT, Place.STAGING)
+        return Ref(slot, _NO_LAYOUT, STAGING)
 
     def keep_destination(self) -> None:
         """Declares that the route leaves some of the destination's elements as they were."""
@@ -139,53 +142,53 @@ class Builder:
 
     def status(self) -> Ref:
         """Stands for the status word among a kernel's operands."""
-        return Ref(-1, _NO_LAYOUT, Place.WORD)
+        return STATUS
 
     def step(self, *written: Ref) -> Run:
         """Starts a step that writes these, for `run` to add to."""
-        step = Run()
-        step.writes = len(written)
-        for ref in written:
-            self.touch(step, ref)
+        step = Run(len(written))
+        self.touch(step, *written)
         self.steps.append(step)
         return step
 
-    def touch(self, step: Run, ref: Ref) -> None:
-        """Declares that a step reads a ref."""
-        place = ref.place
-        if place is Place.WORD:
-            return
-        if place is Place.BUNDLE:
-            step.bundle = ref.slot
-            return
-        assert place is not Place.HOST
-        layout = ref.layout
-        step.touched.append((ref.slot, ref.offset + layout.low, ref.offset + layout.high))
-        if place is Place.STAGING:
-            step.staged.append(ref.slot)
+    def touch(self, step: Run, *refs: Ref) -> None:
+        """Declares that a step uses these."""
+        for ref in refs:
+            place = ref.place
+            if place is DEVICE or place is STAGING:
+                offset, layout = ref.offset, ref.layout
+                step.touched.append((ref.slot, offset + layout.low, offset + layout.high))
+                if place is STAGING:
+                    step.staged += (ref.slot,)
+            elif place is not WORD:
+                assert isinstance(ref, BundleRef)
+                step.bundle = ref.slot
 
-    def run(self, plan: KernelPlan, dst: Ref, *operands: Ref, step: Run | None = None) -> Run:
+    def run(self, plan: KernelPlan, *operands: Ref, step: Run | None = None) -> Run:
         """Adds a plan's dispatches, with the kernel's operands in order. Missing ones are unused.
 
-        They make a step of their own, or join one whose written range holds `dst`.
+        They make a step of their own, or join one whose written range holds the first operand.
         """
-        step = step or self.step(dst)
-        bases = [(dst.slot, dst.offset)]
+        if step:
+            self.touch(step, *operands[1:])
+        else:
+            self.steps.append(step := Run(1))
+            self.touch(step, *operands)
+        slots, offsets = [], []
         for ref in operands:
-            if ref.slot < 0:
+            if ref is STATUS:
                 step.status = step.status or self.new_slot()
-                bases.append((step.status, 0))
-            else:
-                self.touch(step, ref)
-                bases.append((ref.slot, ref.offset))
+            slots.append(step.status if ref is STATUS else ref.slot)
+            offsets.append(ref.offset)
         step.plans.append(plan)
         for dispatch in plan.dispatches:
-            kernel = dispatch.pipeline.kernel
-            bound = bases + bases[:1] * (len(kernel.operands) - len(bases))
-            if any(dispatch.offsets):
-                for number, extra in enumerate(dispatch.offsets[: len(bases)]):
-                    bound[number] = bases[number][0], bases[number][1] + extra
+            kernel, own = dispatch.pipeline.kernel, None
+            missing = len(kernel.operands) - len(slots)
+            if any(offsets) or any(dispatch.offsets):
+                more = (*dispatch.offsets[: len(slots)], *[0] * len(kernel.operands))
+                own = list(map(add, offsets + [0] * missing, more))
             launch, parameters = self.context.programs.launch(dispatch)
-            step.calls.append(tuple.__new__(Call, (launch, kernel.bind, bound, parameters)))
+            pick = itemgetter(*slots, *slots[:1] * missing)
+            step.calls.append((launch, kernel.bind, pick, own or (), parameters))
             step.traffic += launch.traffic
         return step

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from vkcopy.engine.builder import OVERLAPPING, SAME_START, Builder, Route, RouteFunction
-from vkcopy.engine.host.staging import is_worth_pinning, wait_for_results
+from vkcopy.engine.host.staging import LEAST_PINNED_BYTES, is_pinned, wait_for_results
 from vkcopy.engine.operands import Bundle, host_layout, layout_of
-from vkcopy.engine.steps import Downloaded
+from vkcopy.engine.steps import Downloaded, Step
 from vkcopy.engine.view import View, spans_meet
 from vkcopy.errors import DeviceError
 from vkcopy.planner.plan import ALIGNMENT
@@ -27,6 +27,9 @@ from vkcopy.runtime.hazards import Range
 from vkcopy.runtime.storage import Storage
 
 Options = tuple[Hashable, ...]
+
+_PHASE_BITS = ALIGNMENT - 1
+_LIGHT_WEIGHT = 8  # the operands of a route that is quick to plan again
 
 
 def call(
@@ -41,10 +44,12 @@ def call(
     `operands` start with that, or with None for a new result. The others are views, NumPy arrays,
     a bundle, 64-bit words or None. The list becomes the route's slots.
     """
-    route, addresses, shared = find_route(context, function, options, operands, progress)
-    if shared or route.on_host:
-        return _call_outside(context, route, operands, addresses, shared)
-    for step in route.steps:
+    (steps, _, on_host), addresses, shared = find_route(
+        context, function, options, operands, progress
+    )
+    if shared or on_host:
+        return _call_outside(context, steps, on_host, operands, addresses, shared)
+    for step in steps:
         step.run(context, operands, addresses)
     return operands[0]
 
@@ -55,41 +60,44 @@ def find_route(
     options: Options,
     values: list[Any],
     progress: bool = False,
-) -> tuple[Route, list[int], list[Storage]]:
+) -> tuple[Route, list[int], tuple[Storage, ...]]:
     """Also gives the slots' addresses, and the storages that another API shares."""
     if context.queue.failure:
         raise DeviceError(context.queue.failure)
     signature: list[Any] = [function, options, progress]
-    addresses, shared, relations = [], [], {}
-    streams, dst = progress, values[0]
-    written = dst._storage if isinstance(dst, View) else None
+    addresses: list[int] = []
+    shared: tuple[Storage, ...] = ()
+    relations: dict[int, int] = {}
+    streams, dst, written = progress, values[0], None
     for value in values:
         if isinstance(value, View):
             storage, address = value._storage, value._address
-            if storage.pool.context is not context:
-                return _with_sources_fetched(context, function, options, values, progress)
-            signature += value._layout, address % ALIGNMENT, storage.pool
+            signature += value._layout, address & _PHASE_BITS, storage.pool
+            if not addresses:
+                written = storage
             # Views of one pinned array each have a storage of their own.
-            may_meet = addresses and (storage is written or (written and storage.pool.on_host))
-            if may_meet and spans_meet(value._span, dst._span):
-                relations[len(addresses)] = SAME_START if address == dst._address else OVERLAPPING
+            elif written and (storage is written or storage.pool.on_host):  # noqa: SIM102
+                if spans_meet(value._span, dst._span):
+                    relations[len(addresses)] = (
+                        SAME_START if address == dst._address else OVERLAPPING
+                    )
             addresses.append(address)
             if storage.handover:
-                shared.append(storage)
-        elif isinstance(value, np.ndarray):
-            signature.append(host_layout(value.shape, value.strides, value.dtype))
-            streams = streams or is_worth_pinning(context, value)
-            addresses.append(0)
-        elif isinstance(value, Bundle):
+                shared += (storage,)
+        elif value is None or type(value) is int:
+            signature.append(value is None)
+            addresses.append(value or 0)
+        elif type(value) is Bundle:
             signature += value.layouts, value.pools
-            if written in value.storages:
+            if written and written in value.storages:
                 relations[len(addresses)] = OVERLAPPING
             if context.cuda:
-                shared += [each for each in value.storages if each.handover]
+                shared += tuple([each for each in value.storages if each.handover])
             addresses.append(0)
         else:
-            signature.append(value is None)
-            addresses.append(value)
+            signature.append(host_layout(value.shape, value.strides, value.dtype))
+            streams = streams or (value.nbytes >= LEAST_PINNED_BYTES and is_pinned(context, value))
+            addresses.append(0)
     if dst is not None and not (dst._writable if written else dst.flags.writeable):
         raise ValueError("assignment destination is read-only")
     if relations or streams:
@@ -98,18 +106,18 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        route = cache.older.get(key) or _build(
-            context, function, options, values, relations, streams, progress
-        )
-        cache.add(key, route, 1 + len(values) + sum(map(_weight, values)))
-    if route.temporaries:
-        values += route.temporaries
-        addresses += route.temporaries
+        weight = 1
+        for value in values:
+            if isinstance(value, View) and value._storage.pool.context is not context:
+                return _with_sources_fetched(context, function, options, values, progress)
+            weight += len(value.layouts) if type(value) is Bundle else 1
+        known = cache.older.get(key)
+        route = known or _build(context, function, options, values, relations, streams, progress)
+        cache.add(key, route, weight, not known and weight <= _LIGHT_WEIGHT)
+    if route[1]:
+        values += route[1]
+        addresses += route[1]
     return route, addresses, shared
-
-
-def _weight(value: Any) -> int:
-    return len(value.layouts) if type(value) is Bundle else 0
 
 
 def _build(
@@ -130,7 +138,7 @@ def _build(
 
 def _with_sources_fetched(
     context: Context, function: RouteFunction, options: Options, values: list[Any], progress: bool
-) -> tuple[Route, list[int], list[Storage]]:
+) -> tuple[Route, list[int], tuple[Storage, ...]]:
     """Arrays on other devices come over by way of the host, or by CUDA where it is in use."""
     from vkcopy.engine.copies import downloaded  # which is itself a call
 
@@ -145,33 +153,41 @@ def _with_sources_fetched(
 
 
 def _call_outside(
-    context: Context, route: Route, values: list[Any], addresses: list[int], shared: list[Storage]
+    context: Context,
+    steps: Sequence[Step],
+    on_host: bool,
+    values: list[Any],
+    addresses: list[int],
+    shared: Sequence[Storage],
 ) -> Any:
     """Runs a route with operands that something besides the device uses: the host, or CUDA."""
-    if route.on_host:
+    records = recording.active.get() and recording.current()
+    if records and on_host:
         recording.refuse_while_recording("a host array")
-    dst, sources = values[0], values[1:]
-    if shared and not recording.current():
-        written = (
-            {dst._storage: dst._span} if isinstance(dst, View) and dst._storage.handover else {}
-        )
-        with HandedOver(context, shared, written):
-            fetched = run_steps(context, route, values, addresses)
+    dst, *sources = values
+    if shared and not records:
+        is_shared = isinstance(dst, View) and dst._storage.handover
+        with HandedOver(context, shared, {dst._storage: dst._span} if is_shared else {}):
+            fetched = run_steps(context, steps, values, addresses)
     else:
-        fetched = run_steps(context, route, values, addresses)
-    if isinstance(dst, np.ndarray):
-        fetched += [(each._storage.lease, each._span) for each in sources if isinstance(each, View)]
+        fetched = run_steps(context, steps, values, addresses)
+    if not isinstance(dst, np.ndarray):
+        return values[0]
+    for each in sources:  # a fault that has been raised for another array no longer spreads
+        if isinstance(each, View) and each._storage.lease.marks:
+            fetched.append((each._storage.lease, each._span))
+    if fetched:
         context.faults.raise_marked(fetched)
-        return dst
-    return values[0]
+    return dst
 
 
 def run_steps(
-    context: Context, route: Route, values: list[Any], addresses: list[int]
+    context: Context, steps: Sequence[Step], values: list[Any], addresses: list[int]
 ) -> Downloaded:
     fetched: Downloaded = []
-    for step in route.steps:
-        fetched += step.run(context, values, addresses) or ()
+    for step in steps:
+        if own := step.run(context, values, addresses):
+            fetched += own
     return fetched
 
 
@@ -184,10 +200,10 @@ class Subcalls:
 
     def __call__(self, function: RouteFunction, options: Options, *operands: Any) -> Any:
         values = list(operands)
-        route, addresses, _ = find_route(self.context, function, options, values)
-        if route.on_host:
+        (steps, _, on_host), addresses, _ = find_route(self.context, function, options, values)
+        if on_host:
             recording.refuse_while_recording("a host array")
-        self.fetched += run_steps(self.context, route, values, addresses)
+        self.fetched += run_steps(self.context, steps, values, addresses)
         return values[0] if operands[0] is None else operands[0]
 
 

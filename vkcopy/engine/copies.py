@@ -19,14 +19,13 @@ from vkcopy.engine.delegation import delegate
 from vkcopy.engine.host.overlap import may_overlap
 from vkcopy.engine.host.transfer import stream
 from vkcopy.engine.operands import Operand, layout_of
-from vkcopy.engine.refs import Place, Ref
+from vkcopy.engine.refs import HOST, STAGING, Ref
 from vkcopy.engine.steps import Run
 from vkcopy.engine.view import View
 from vkcopy.planner import runs
 from vkcopy.planner.conversion import NO_EFFECTS, Effects, conversion_of
 from vkcopy.planner.copies import plan_copy
 
-HOST, STAGING = Place.HOST, Place.STAGING
 # Reading staging again costs a trip over the bus each time, but a copy of it costs a dispatch.
 _REREAD_BYTES = 16 << 10
 
@@ -79,7 +78,7 @@ def _dispatch(
     elif src.place is STAGING:
         src = resident(b, src)
     arrays: Sequence[Layout] = ()
-    if effects.scaling is Scaling.BY_ARRAYS:
+    if factors and effects.scaling is Scaling.BY_ARRAYS:
         factors = [readable(b, each, dst, effects.work_type) for each in factors]
         arrays = [each.layout for each in factors]
     plan = plan_copy(b.tuning, dst.layout, src.layout, (dst.phase, src.phase), effects, *arrays)

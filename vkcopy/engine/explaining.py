@@ -30,8 +30,8 @@ class Plan:
 def explained_steps(
     context: Context, function: RouteFunction, options: Options, values: list[Any]
 ) -> list[str | KernelPlan]:
-    route, _, _ = find_route(context, function, options, values)
-    return [line for step in route.steps for line in step.explain(context, values)]
+    (steps, _, _), _, _ = find_route(context, function, options, values)
+    return [line for step in steps for line in step.explain(context, values)]
 
 
 def plan_of(lines: list[str | KernelPlan]) -> Plan:

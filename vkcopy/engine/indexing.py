@@ -27,7 +27,7 @@ def index_shape(arrays: Sequence[Shape], table: Shape, how: Indexing) -> Shape:
     for extent, axis in zip(table[len(arrays) :], how.counted):
         counted[axis] = extent
     try:
-        return common_shape([*arrays, tuple(counted)])
+        return common_shape(*arrays, tuple(counted))
     except ValueError:
         shapes = " ".join(map(str, [*arrays, tuple(counted)] if counted else arrays))
         raise IndexError(

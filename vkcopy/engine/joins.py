@@ -24,11 +24,11 @@ from vkcopy.planner.tuning import Tuning
 
 
 def join(b: Builder, out: Ref | None, *rest: Any) -> None:
-    """Takes the inputs, singly or as one bundle, and then a `Joining`."""
+    """Takes the inputs, singly or as one bundle, and then the fields of a `Joining`."""
     *inputs, how = rest
     bundle = inputs[0] if isinstance(inputs[0], BundleRef) else None
     layouts = bundle.layouts if bundle else [each.layout for each in inputs]
-    joined = checked(layouts, how, out and out.layout)
+    joined = checked(layouts, Joining(*how), out and out.layout)
     dst = out or b.result(dense(joined.shape, joined.dtype))
     if not dst.layout.size:
         return

@@ -1,7 +1,8 @@
 """An operand is a view on a device or a NumPy array. These functions treat both alike."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from vkcopy.core import slicing
 from vkcopy.core.dtypes import element_type
 from vkcopy.core.layout import Layout, Shape, make_layout
 from vkcopy.engine.view import View
+from vkcopy.runtime.pool import Pool
 
 Operand = View | np.ndarray
 
@@ -24,17 +26,20 @@ class Bundle:
 
     def __init__(self, members: Sequence[Any]) -> None:
         self.members = members
+        self.pools: frozenset[Pool] | None = None  # where they lie, if a kernel can read them there
         try:
-            self.layouts: tuple[Layout, ...] = tuple([each._layout for each in members])
+            self.storages = [each._storage for each in members]
         except AttributeError:  # some are on the host
             self.layouts = tuple(map(layout_of, members))
-            self.storages = {each._storage for each in members if isinstance(each, View)}
-            self.pools = None
+            self.storages = [each._storage for each in members if isinstance(each, View)]
             return
-        self.storages = {each._storage for each in members}
-        misaligned = any([each._address % each._layout.itemsize for each in members])
-        # Where the members lie, or None if a kernel cannot read them there.
-        self.pools = None if misaligned else frozenset({each.pool for each in self.storages})
+        self.layouts = tuple([each._layout for each in members])
+        self.addresses = [each._address for each in members]
+        self.leases = [each.lease for each in self.storages]
+        pools = frozenset([each.pool for each in self.storages])
+        self.staged = set(self.storages) if any([pool.on_host for pool in pools]) else ()
+        if not reduce(or_, self.addresses) % 16 or all([each._aligned for each in members]):
+            self.pools = pools
 
 
 def layout_of(operand: Operand) -> Layout:

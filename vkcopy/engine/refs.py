@@ -19,6 +19,10 @@ class Place(Enum):
     BUNDLE = "bundle"
 
 
+# Looking a member up on its class takes several times as long.
+DEVICE, STAGING, HOST, WORD = Place.DEVICE, Place.STAGING, Place.HOST, Place.WORD
+
+
 class Ref:
     """A view of whatever a slot will hold when the route runs, `offset` bytes from its start.
 

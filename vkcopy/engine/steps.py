@@ -9,15 +9,16 @@ from __future__ import annotations
 import threading
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from operator import add
+from typing import Any
 
 from vkcopy.core.layout import Layout
 from vkcopy.engine.operands import Bundle, with_layout
 from vkcopy.engine.refs import Place, Ref
-from vkcopy.engine.view import View, result_view
+from vkcopy.engine.view import View
 from vkcopy.planner.plan import KernelPlan
 from vkcopy.runtime import faults, recording
-from vkcopy.runtime.commands import Launch
+from vkcopy.runtime.commands import Launch, Work
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.hazards import EVERYTHING
 from vkcopy.runtime.pool import block_size
@@ -59,11 +60,13 @@ class Allocate(Step):
         self.size = block_size(layout.high)
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
-        slot, storage = self.slot, context.memory.arrays.allocate(self.nbytes, self.size)
-        address = addresses[slot] = storage.address
-        values[slot] = (
-            View(storage, address, self.layout) if slot else result_view(storage, self.layout)
-        )
+        storage = context.memory.arrays.allocate(self.nbytes, self.size)
+        address = addresses[self.slot] = storage.address
+        if self.slot:
+            values[self.slot] = View(storage, address, self.layout)
+        else:
+            storage.owner = context.owner()
+            values[0] = View._public(storage, address, self.layout)
 
     def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
         return [
@@ -107,7 +110,7 @@ class ListAddresses(Step):
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
         if isinstance(bundle := values[self.refs[0].slot], Bundle):
-            listed = [each._address for each in bundle.members]
+            listed = bundle.addresses
         else:
             listed = [addresses[ref.slot] + ref.offset for ref in self.refs]
         table = context.programs.table(array("Q", listed).tobytes())
@@ -118,13 +121,11 @@ class ListAddresses(Step):
         return ["list the inputs' addresses"]
 
 
-class Call(NamedTuple):
-    """One dispatch. `bind` takes the address at each (slot, offset), and then `parameters`."""
-
-    launch: Launch
-    bind: Callable[..., bytes]
-    operands: Sequence[tuple[int, int]]
-    parameters: bytes
+# One dispatch: its launch; what packs its push constants; what picks its operands' addresses from
+# the slots'; the offsets to add to those, if any; and the push constants that follow them.
+Call = tuple[
+    Launch, Callable[..., bytes], Callable[[list[int]], Sequence[int]], Sequence[int], bytes
+]
 
 
 class Run(Step):
@@ -132,43 +133,46 @@ class Run(Step):
 
     __slots__ = ("bundle", "calls", "plans", "staged", "status", "touched", "traffic", "writes")
 
-    def __init__(self) -> None:
+    def __init__(self, writes: int) -> None:
         self.plans: list[KernelPlan] = []
         self.calls: list[Call] = []
         self.touched: list[tuple[int, int, int]] = []  # a slot, and a range around its address
-        self.writes = 1  # how many of those are written; they come first
-        self.staged: list[int] = []  # the slots in host memory, which must outlive the work
+        self.writes = writes  # how many of those are written; they come first
+        self.staged: tuple[int, ...] = ()  # the slots of memory that must outlive the work
         self.bundle = 0  # the slot of one, if any is read
         self.status = 0  # the slot for a status word, if the work can fail
         self.traffic = 0
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
-        spans, leases = [], []
+        reads, leases = [], []
         for slot, low, high in self.touched:
             storage, address = values[slot]._storage, addresses[slot]
             if storage.pool.context is not context:
                 raise AssertionError("a dispatch cannot mix the memory of two devices")
-            spans.append((address + low, address + high))
+            reads.append((address + low, address + high))
             leases.append(storage.lease)
-        held: list[Any] = []
-        staging, status = 0, None
-        for slot in self.staged:
-            held.append(values[slot]._storage)
-            staging += held[-1].staging_bytes
-        if self.bundle:
-            spans.append(EVERYTHING)
-            leases += [each.lease for each in values[self.bundle].storages]
-            if any([pool.on_host for pool in values[self.bundle].pools]):
-                held += values[self.bundle].storages
-                staging += sum([each.staging_bytes for each in held])
+        writes = reads[: self.writes]
+        del reads[: self.writes]
+        held = status = None
+        staging = 0
+        if self.staged or self.bundle:
+            held = [values[slot]._storage for slot in self.staged]
+            if self.bundle:
+                reads.append(EVERYTHING)
+                leases += values[self.bundle].leases
+                held += values[self.bundle].staged
+            for storage in held:
+                staging += storage.staging_bytes
         if self.status:
-            status = faults.Status(context.memory.signals.allocate(4), threading.get_ident())
-            addresses[self.status] = status.storage.address
+            status = _new_status(context)
+            addresses[self.status] = status.address
 
-        writes, reads, works = spans[: self.writes], spans[self.writes :], []
-        for launch, bind, operands, parameters in self.calls:
-            push = bind(*[addresses[slot] + offset for slot, offset in operands], parameters)
-            works.append((launch, push, writes, reads, leases, status, held))
+        works: list[Work] = []
+        for launch, bind, pick, offsets, parameters in self.calls:
+            own = map(add, pick(addresses), offsets) if offsets else pick(addresses)
+            works.append((launch, bind(*own, parameters), writes, reads, leases, None, held))
+        if status and works:
+            works[-1] = (*works[-1][:5], status, held)
         if recording.active.get() and (active := recording.current()):
             storages = [values[slot]._storage for slot, _, _ in self.touched]
             storages += values[self.bundle].storages if self.bundle else ()
@@ -178,3 +182,12 @@ class Run(Step):
 
     def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
         return list(self.plans)
+
+
+def _new_status(context: Context) -> faults.Status:
+    try:
+        status = context.faults.spare_statuses.pop()
+    except IndexError:
+        status = faults.Status(context.memory.signals.allocate(4))
+    status.thread = threading.get_ident()
+    return status

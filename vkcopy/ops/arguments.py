@@ -13,11 +13,12 @@ from vkcopy.device import resolve
 from vkcopy.engine.builder import Builder
 from vkcopy.engine.operands import Operand, layout_of
 from vkcopy.engine.refs import Ref
-from vkcopy.engine.view import View, constant
+from vkcopy.engine.view import View
 from vkcopy.interop import tensors
 from vkcopy.runtime.context import Context
 
 PYTHON_SCALARS = (bool, int, float, complex)
+SCALARS = (*PYTHON_SCALARS, np.generic)
 _UNTYPED = (*PYTHON_SCALARS, list, tuple, range)
 
 
@@ -64,7 +65,7 @@ def _refuse_masked_items(items: Any) -> None:
 
 
 def is_scalar(obj: Any) -> bool:
-    return isinstance(obj, (*PYTHON_SCALARS, np.generic))
+    return isinstance(obj, SCALARS)
 
 
 def typed_number(number: Any, dtype: np.dtype | None, casting: str) -> np.ndarray:
@@ -72,12 +73,6 @@ def typed_number(number: Any, dtype: np.dtype | None, casting: str) -> np.ndarra
     array = np.empty((), dtype)
     np.copyto(array, number, casting)  # type: ignore[arg-type]
     return array
-
-
-def frozen(context: Context, array: Any) -> View:
-    """A small host array as a constant, which a recording may hold."""
-    layout = dense(array.shape, dtypes.element_type(array.dtype))
-    return constant(context, np.asarray(array, layout.dtype).tobytes(), layout)
 
 
 def context_of(*operands: Any) -> Context:

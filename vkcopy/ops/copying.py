@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,20 +16,20 @@ from vkcopy.engine import copies, masks
 from vkcopy.engine.builder import Builder, RouteFunction
 from vkcopy.engine.calls import Options, call
 from vkcopy.engine.explaining import Plan, explained_steps, plan_of
-from vkcopy.engine.operands import Operand, layout_of
+from vkcopy.engine.operands import layout_of
 from vkcopy.engine.refs import Ref
 from vkcopy.ops import scaling
 from vkcopy.ops.arguments import (
     PYTHON_SCALARS,
+    SCALARS,
     check_byte_order,
     context_of,
     destination,
-    frozen,
     is_scalar,
     sized,
     source,
-    typed_number,
 )
+from vkcopy.ops.scalars import FORCED, Scalar, scalar
 from vkcopy.planner.conversion import NO_EFFECTS, Effects
 from vkcopy.runtime.context import Context
 
@@ -65,7 +66,7 @@ def copyto(
         rounding: How floats become integers: "truncate", or "nearest" with ties to even.
         progress: Shows a bar while host operands stream.
     """
-    call(*_copy_call(dst, src, casting, where, scale, bias, reshape, saturate, rounding), progress)
+    call(*copy_call(dst, src, casting, where, scale, bias, reshape, saturate, rounding), progress)
 
 
 def explain(
@@ -81,11 +82,11 @@ def explain(
     rounding: str = "truncate",
 ) -> Plan:
     """The steps that `copyto` would run with the same arguments. Nothing is written."""
-    arguments = _copy_call(dst, src, casting, where, scale, bias, reshape, saturate, rounding)
+    arguments = copy_call(dst, src, casting, where, scale, bias, reshape, saturate, rounding)
     return plan_of(explained_steps(*arguments))
 
 
-def _copy_call(
+def copy_call(
     dst: Any,
     src: Any,
     casting: str,
@@ -96,66 +97,40 @@ def _copy_call(
     saturate: bool,
     rounding: str,
 ) -> Call:
-    dst, given = destination(dst, where is True), src
-    src, mask = source(src), None if where is True else _mask(where)
-    unscaled = scale is None and bias is None
+    dst, mask = destination(dst, where is True), None
+    if scale is None and bias is None and where is True and not isinstance(src, SCALARS):
+        src, effects = source(src), scaling.effects_of(saturate, rounding)
+        if casting == "no":
+            check_byte_order(dst, src)
+        return context_of(dst, src), copy_checked, (casting, reshape, effects), [dst, src]
+
+    to, unscaled = layout_of(dst).dtype, scale is None and bias is None
+    number = scalar(src, to if unscaled else None, casting, saturate) if is_scalar(src) else None
+    if number and unscaled and where is True and not reshape:
+        return fill_call(
+            context_of(dst), dst, number, casting, scaling.effects_of(saturate, rounding)
+        )
+    src = None if number else source(src)
+    if where is not True:
+        mask = None if is_scalar(where) else source(where, dtypes.BOOL)
     if not unscaled:
         scale, bias = scaling.factor(scale), scaling.factor(bias)
     context = context_of(dst, src, scale, bias, mask)
-    if src is not given and is_scalar(given):
-        to = layout_of(dst).dtype
-        if unscaled:
-            src = number_for(given, to, casting, saturate)
-        if unscaled and mask is None and not reshape:
-            return fill_call(context, dst, src, casting, scaling.effects_of(saturate, rounding))
-        src = frozen(context, src)
+    if number:
+        src = number.as_constant(context)
+    if where is not True and mask is None:
+        mask = scalar(bool(where)).as_constant(context)
     if casting == "no":
         check_byte_order(dst, src)
-    if unscaled and mask is None:
-        return (
-            context,
-            copy_checked,
-            (casting, reshape, scaling.effects_of(saturate, rounding)),
-            [dst, src],
-        )
-    types = layout_of(dst).dtype, layout_of(src).dtype
-    effects, *factors = scaling.scaled(context, *types, scale, bias, saturate, rounding)
-    if is_scalar(where) and mask is not None:
-        mask = frozen(context, mask)
-    return context, _copy_with_more, (casting, reshape, effects), [dst, src, *factors, mask]
+    effects, scale, bias = scaling.scaled(
+        context, to, layout_of(src).dtype, scale, bias, saturate, rounding
+    )
+    return context, _copy_with_more, (casting, reshape, effects), [dst, src, scale, bias, mask]
 
 
-def number_for(number: Any, to: np.dtype, casting: str, saturate: bool = False) -> np.ndarray:
-    """A scalar as a 0-d array. A Python number takes the type `to`, as in NumPy.
-
-    But clamping and rounding a float are ours to do, so there it stays as wide as it is.
-    """
-    if type(number) not in PYTHON_SCALARS:
-        return np.asarray(number)
-    if type(number) is float and to.kind in "iu":
-        return np.asarray(number)
-    if saturate and dtypes.is_float(to) and type(number) is not complex:
-        return np.asarray(float(number))
-    if saturate and type(number) is int and to.kind in "iu":
-        number = min(max(number, np.iinfo(to).min), np.iinfo(to).max)
-    return typed_number(number, to, casting)
-
-
-def _mask(where: Any) -> Operand:
-    mask = source(where, dtypes.BOOL)
-    dtypes.check_cast(dtypes.BOOL, layout_of(mask).dtype, "safe")
-    return mask
-
-
-def words_of(value: Any) -> tuple[int, int]:
-    """The bits of a 0-d host array. They travel with the job, so every value shares one route."""
-    high, low = divmod(int.from_bytes(value.tobytes(), "little"), 1 << 64)
-    return low, high
-
-
-def fill_call(context: Context, dst: Any, value: Any, casting: str, effects: Effects) -> Call:
-    options = dtypes.element_type(value.dtype), casting, effects
-    return context, _fill, options, [dst, *words_of(value)]
+def fill_call(context: Context, dst: Any, number: Scalar, casting: str, effects: Effects) -> Call:
+    """The number's bits travel with the job, so every value shares one route."""
+    return context, _fill, (number.layout.dtype, casting, effects), [dst, number.low, number.high]
 
 
 def _fill(
@@ -193,6 +168,7 @@ def _copy_with_more(
     if mask is None:
         copies.copy_with_factors(b, dst, src, scale, bias, effects)
         return
+    dtypes.check_cast(dtypes.BOOL, mask.layout.dtype, "safe")
     mask = mask.broadcast(dst.shape)
     if src.shape != dst.shape:
         src = copies.contiguous_copy(b, src).with_layout(layouts.dense(dst.shape, src.layout.dtype))
@@ -236,20 +212,18 @@ def scale(
         if wanted is not None and wanted != layout_of(dst).dtype:
             raise TypeError(f"dtype is {wanted}, but out is {layout_of(dst).dtype}")
         casting = "same_kind" if wanted is None else "unsafe"
-        call(
-            *_copy_call(dst, src, casting, True, factor, bias, False, saturate, rounding), progress
-        )
+        call(*copy_call(dst, src, casting, True, factor, bias, False, saturate, rounding), progress)
         return out
     context, of = context_of(src, factor, bias), layout_of(src).dtype
     wanted = dtypes.scaled_type(of) if wanted is None else wanted
-    effects, *factors = scaling.scaled(context, wanted, of, factor, bias, saturate, rounding)
-    return call(context, scaled_result, (wanted, effects), [None, src, *factors], progress)
+    effects, factor, bias = scaling.scaled(context, wanted, of, factor, bias, saturate, rounding)
+    return call(context, scaled_result, (wanted, effects), [None, src, factor, bias], progress)
 
 
 def scaled_result(
     b: Builder, _: None, src: Ref, scale: Ref, bias: Ref, dtype: np.dtype, effects: Effects
 ) -> None:
-    dst = b.result(sized(layouts.common_shape([src.shape, scale.shape, bias.shape]), dtype))
+    dst = b.result(sized(layouts.common_shape(src.shape, scale.shape, bias.shape), dtype))
     _copy_with_more(b, dst, src, scale, bias, None, "unsafe", False, effects)
 
 
@@ -278,31 +252,31 @@ def has_order(layout: Layout, order: str | None) -> bool:
 
 def where(condition: Any, x: Any, y: Any, /) -> Array:
     """Elements of `x` where `condition` is true, and of `y` elsewhere. All three broadcast."""
-    given = [each if type(each) in PYTHON_SCALARS else source(each) for each in (x, y)]
-    mask = source(condition)
-    context = context_of(*given, mask)
-    dtype = _common_type(*[a if type(a) in PYTHON_SCALARS else layout_of(a).dtype for a in given])
-    operands = [mask, *given]
-    for number, obj in enumerate((condition, x, y)):
-        if type(obj) in PYTHON_SCALARS and number:
-            with np.errstate(all="ignore"):  # NumPy casts it unchecked too
-                operands[number] = frozen(context, np.asarray(obj).astype(dtype))
-        elif operands[number] is not obj and is_scalar(obj):
-            operands[number] = frozen(context, operands[number])
-    return call(context, _where, (dtype,), [None, *operands])
+    mask = condition if isinstance(condition, SCALARS) else source(condition)
+    x, y = x if isinstance(x, SCALARS) else source(x), y if isinstance(y, SCALARS) else source(y)
+    context, dtype = context_of(x, y, mask), _common_type(_kind_of(x), _kind_of(y))
+    operands = [None, mask, x, y]
+    for slot, to in ((1, None), (2, dtype), (3, dtype)):
+        if isinstance(operands[slot], SCALARS):
+            operands[slot] = scalar(operands[slot], to, FORCED).as_constant(context)
+    return call(context, _where, (dtype,), operands)
 
 
+def _kind_of(operand: Any) -> Any:
+    """What decides promotion: a type, or a Python number of the same kind."""
+    if isinstance(operand, SCALARS):
+        return type(operand)() if type(operand) in PYTHON_SCALARS else np.asarray(operand).dtype
+    return layout_of(operand).dtype
+
+
+@lru_cache(maxsize=256, typed=True)
 def _common_type(first: Any, second: Any) -> np.dtype:
-    return (
-        first
-        if first is second and isinstance(first, np.dtype)
-        else dtypes.element_type(np.result_type(first, second))
-    )
+    return dtypes.element_type(np.result_type(first, second))
 
 
 def _where(b: Builder, _: None, mask: Ref, first: Ref, second: Ref, dtype: np.dtype) -> None:
     for to, each in ((dtypes.BOOL, mask), (dtype, first), (dtype, second)):
         dtypes.check_cast(to, each.layout.dtype, "unsafe")
-    shape = layouts.common_shape([mask.shape, first.shape, second.shape])
+    shape = layouts.common_shape(mask.shape, first.shape, second.shape)
     operands = [each.broadcast(shape) for each in (mask, first, second)]
     masks.select(b, b.result(sized(shape, dtype)), *operands)

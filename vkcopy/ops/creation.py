@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy.core import dtypes
-from vkcopy.core.layout import Layout, ShapeLike, as_shape, axis_order, dense
+from vkcopy.core.layout import Layout, ShapeLike, as_integers, as_shape, axis_order, dense
 from vkcopy.device import DeviceLike, resolve
 from vkcopy.engine import copies
 from vkcopy.engine.builder import Builder
@@ -19,6 +20,7 @@ from vkcopy.engine.view import View, result_view
 from vkcopy.interop import tensors
 from vkcopy.ops import copying, scaling
 from vkcopy.ops.arguments import context_of, is_scalar, sized, source
+from vkcopy.ops.scalars import scalar
 from vkcopy.planner.conversion import NO_EFFECTS
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.storage import Storage
@@ -126,10 +128,19 @@ def from_dlpack(obj: Any, /, *, device: DeviceLike = None, copy: bool | None = N
     return asarray(obj, device=device, copy=copy)
 
 
-def _new_layout(shape: ShapeLike, dtype: DTypeLike | None, order: str | None) -> Layout:
-    extents = as_shape(shape)
-    axes = None if order == "C" else axis_order(order, len(extents))
-    return sized(extents, dtypes.element_type(dtype), axes)
+def _new_layout(
+    shape: ShapeLike, dtype: DTypeLike | None, order: str | None, like: Layout | None = None
+) -> Layout:
+    return _dense(dtype, order, like, *(shape if type(shape) is tuple else as_integers(shape)))
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _dense(dtype: DTypeLike | None, order: str | None, like: Layout | None, *shape: int) -> Layout:
+    extents, wanted = (
+        as_shape(shape),
+        like.dtype if like and dtype is None else dtypes.element_type(dtype),
+    )
+    return sized(extents, wanted, None if order == "C" else axis_order(order, len(extents), like))
 
 
 def _layout_like(
@@ -139,12 +150,11 @@ def _layout_like(
     shape: ShapeLike | None,
     device: DeviceLike,
 ) -> tuple[Context, Layout]:
-    operand = tensors.outline(prototype) if tensors.is_tensor(prototype) else source(prototype)
-    like = operand if isinstance(operand, Layout) else layout_of(operand)
-    extents = like.shape if shape is None else as_shape(shape)
-    wanted = like.dtype if dtype is None else dtypes.element_type(dtype)
-    context = context_of(operand) if device is None else resolve(device)._context
-    return context, sized(extents, wanted, axis_order(order, len(extents), like))
+    like = (
+        tensors.outline(prototype) if tensors.is_tensor(prototype) else layout_of(source(prototype))
+    )
+    context = context_of(prototype) if device is None else resolve(device)._context
+    return context, _new_layout(like.shape if shape is None else shape, dtype, order, like)
 
 
 def empty(
@@ -188,9 +198,8 @@ def full(
 def _filled(context: Context, layout: Layout, value: Any) -> Array:
     if not is_scalar(value):
         return call(context, _from_array, (layout,), [None, source(value, layout.dtype)])
-    number = copying.number_for(value, layout.dtype, "unsafe")
-    options = layout, dtypes.element_type(number.dtype)
-    return call(context, _from_value, options, [None, *copying.words_of(number)])
+    own, _, low, high = scalar(value, layout.dtype, "unsafe")
+    return call(context, _from_value, (layout, own.dtype), [None, low, high])
 
 
 def _from_array(b: Builder, _: None, src: Ref, layout: Layout) -> None:

@@ -16,14 +16,17 @@ from vkcopy.engine.calls import call
 from vkcopy.engine.operands import Operand, layout_of, sliced, with_layout
 from vkcopy.engine.view import View
 from vkcopy.ops import copying, scaling, selection
-from vkcopy.ops.arguments import context_of, destination, frozen, is_scalar, source
-from vkcopy.ops.selection import Selection, is_array, is_mask
+from vkcopy.ops.arguments import SCALARS, context_of, destination, is_scalar, source
+from vkcopy.ops.scalars import ASSIGNED, scalar
+from vkcopy.ops.selection import RAISE, Selection
 from vkcopy.planner.conversion import NO_EFFECTS
 from vkcopy.runtime import recording
 from vkcopy.runtime.context import Context
 
 if TYPE_CHECKING:
     from vkcopy.array import Array
+
+Conversion = tuple[Any, Any, bool, str]  # scale, bias, saturate and rounding
 
 _TAKE_MODES = {"raise": Bounds.RAISE, "wrap": Bounds.WRAP, "clip": Bounds.CLIP}
 _ASSIGN_MODES = {"raise": Bounds.RAISE, "drop": Bounds.DROP}
@@ -45,33 +48,23 @@ def element(view: View) -> Array:
 def read(array: Array, key: Any) -> Array:
     """`array[key]`, for a key that is not basic as it stands."""
     context = array._storage.pool.context
-    if (
-        type(key) is View._public
-        and key._layout.shape
-        and key._layout.dtype.kind in "iu"
-        and array._layout.shape
-    ):
-        return _gather(
-            context, None, selection.checked_selection(array, (0,), [key], 0, Bounds.RAISE)
-        )
-    items = selection.items_of(key)
-    arrays = [each for each in items if is_array(each)]
-    as_numbers = all(
-        [isinstance(a, View) and not a._layout.shape and not is_mask(a) for a in arrays]
-    )
-    if as_numbers and not (arrays and recording.current()):
-        return array[tuple([operator.index(each) if is_array(each) else each for each in items])]
-    chosen = selection.select(context, *selection.masked_view(array, items), Bounds.RAISE)
-    result = _gather(context, None, chosen)
+    items = key if isinstance(key, tuple) else (key,)
+    parsed = selection.parse(array, items)
+    as_numbers = not parsed.outline.masks
+    for each in parsed.arrays:
+        as_numbers = as_numbers and isinstance(each, View) and not each._layout.shape
+    if as_numbers and not (parsed.arrays and recording.current()):
+        return array[tuple([operator.index(a) if hasattr(a, "__index__") else a for a in items])]
+    result = _gather(context, None, selection.select(context, parsed, RAISE))
     # In a recording this copy stands for a view, so a write to it would be lost.
-    result._writable = not as_numbers and bool(
-        result._layout.shape or any([a is ... for a in items])
-    )
+    if as_numbers or not (result._layout.shape or parsed.outline.has_ellipsis):
+        result._writable = False
     return result
 
 
 def _gather(context: Context, dst: Operand | None, chosen: Selection) -> Any:
-    return call(context, indexed.gather, (chosen.how,), [dst, chosen.table, *chosen.indices])
+    table, indices, how = chosen
+    return call(context, indexed.gather, (how,), [dst, table, *indices])
 
 
 def assign(
@@ -95,37 +88,49 @@ def assign(
         mode: With "drop", a negative or too large entry of an index array skips its row and
             raises nothing.
     """
-    dst, bounds = destination(a), _bounds(mode, _ASSIGN_MODES)
+    converts = scale is not None or bias is not None or saturate or rounding != "truncate"
+    conversion = (scale, bias, saturate, rounding) if converts else None
+    _assign(destination(a), key, values, _bounds(mode, _ASSIGN_MODES), conversion)
+
+
+def _assign(
+    dst: Operand, key: Any, given: Any, bounds: Bounds, conversion: Conversion | None
+) -> None:
     if not (dst._writable if isinstance(dst, View) else dst.flags.writeable):
         raise ValueError("assignment destination is read-only")
-    converts = scale is not None or bias is not None or saturate or rounding != "truncate"
-    layout, given = layout_of(dst), values
-    values = source(values, None if converts else layout.dtype)
-    scalar = values is not given and is_scalar(given)
-    items = selection.items_of(key)
-    view, arrays, together = selection.masked_view(dst, items)
-    options = {"scale": scale, "bias": bias, "saturate": saturate, "rounding": rounding}
-    if not arrays:
-        if not any([each is ... for each in items]):
-            check_element(layout_of(view), values)
-        copying.copyto(view, values[()] if scalar else values, "unsafe", **options)  # type: ignore[index]
-        return
+    layout, items = layout_of(dst), key if isinstance(key, tuple) else (key,)
+    view, arrays, outline = parsed = selection.parse(dst, items)
+    to = None if conversion else layout.dtype
+    values = None if isinstance(given, SCALARS) else source(given, to)
+    context = context_of(dst, values, *arrays)
+    if values is None:
+        values = scalar(given, to, ASSIGNED).as_constant(context)
 
-    context = context_of(dst, values, *[each for _, each in arrays])
-    if scalar:
-        values = frozen(context, values)
-    axis, first = arrays[0]
-    if len(items) == 1 and is_mask(first) and layout_of(first).shape == layout.shape != ():
-        _check_mask_values(layout_of(values).shape)
-    if len(arrays) == 1 and together and is_mask(first) and isinstance(first, View):
-        trailing = len(layout_of(view).shape) - axis - (len(first._layout.shape) or 1)
-        rows_alike = len(layout_of(values).shape) <= trailing or layout_of(values).size == 1
-        if rows_alike and np.ndim(scale) == np.ndim(bias) == 0 and first._layout.size:
-            # Every chosen row gets the same values, so nothing depends on the mask's count.
-            mask = sliced(first, (..., *[None] * trailing))
-            copying.copyto(view, values, "unsafe", mask, **options)
-            return
-    _scatter(context, selection.select(context, view, arrays, together, bounds), values, options)
+    mask = True
+    if outline.masks:
+        if len(items) == 1 and layout.shape and arrays[0].shape == layout.shape:
+            _check_mask_values(layout_of(values).shape)
+        mask = _as_where(parsed, values, conversion)
+    if mask is None or (arrays and mask is True):
+        _scatter(context, selection.select(context, parsed, bounds), values, conversion)
+        return
+    if not arrays and not outline.has_ellipsis:
+        check_element(layout_of(view), values)
+    scale, bias, saturate, rounding = conversion or (None, None, False, "truncate")
+    call(*copying.copy_call(view, values, "unsafe", mask, scale, bias, False, saturate, rounding))
+
+
+def _as_where(parsed: selection.Parsed, values: Operand, conversion: Conversion | None) -> Any:
+    """A mask for `copyto` if all chosen rows get the same values, which then needs no count."""
+    view, (mask, *others), outline = parsed
+    if others or not isinstance(mask, View) or not mask._layout.size:
+        return None
+    trailing = len(layout_of(view).shape) - outline.axes[0] - (len(mask._layout.shape) or 1)
+    same_row = outline.together and len(layout_of(values).shape) <= trailing
+    by_numbers = not conversion or all([a is None or is_scalar(a) for a in conversion[:2]])
+    if not by_numbers or not (same_row or layout_of(values).size == 1):
+        return None
+    return sliced(mask, (..., *[None] * trailing)) if trailing else mask
 
 
 def check_element(dst: layouts.Layout, values: Operand) -> None:
@@ -141,35 +146,39 @@ def _check_mask_values(shape: layouts.Shape) -> None:
         )
 
 
-def _scatter(context: Context, chosen: Selection, values: Operand, options: dict[str, Any]) -> None:
-    effects, words = NO_EFFECTS, [0, 0]
-    if options:
-        scale, bias = scaling.factor(options["scale"]), scaling.factor(options["bias"])
-        dtype, rest = layout_of(chosen.table).dtype, (options["saturate"], options["rounding"])
-        effects, *words = scaling.scaled(
-            context, dtype, layout_of(values).dtype, scale, bias, *rest
-        )
+def _scatter(
+    context: Context, chosen: Selection, values: Operand, conversion: Conversion | None
+) -> None:
+    (table, indices, how), effects, scale, bias = chosen, NO_EFFECTS, 0, 0
+    if conversion:
+        types = layout_of(table).dtype, layout_of(values).dtype
+        factors = scaling.factor(conversion[0]), scaling.factor(conversion[1])
+        effects, scale, bias = scaling.scaled(context, *types, *factors, *conversion[2:])
         if effects.scaling is Scaling.BY_ARRAYS:  # the scatter's kernel takes only scalars
-            values = call(context, copying.scaled_result, (dtype, effects), [None, values, *words])
-            effects, words = NO_EFFECTS, [0, 0]
-    operands = [chosen.table, values, *words, *chosen.indices]
-    call(context, indexed.scatter, (chosen.how, effects), operands)
+            options = types[0], effects
+            values = call(context, copying.scaled_result, options, [None, values, scale, bias])
+            effects, scale, bias = NO_EFFECTS, 0, 0
+    call(context, indexed.scatter, (how, effects), [table, values, scale, bias, *indices])
 
 
 def write(array: Array, key: Any, given: Any) -> None:
     """`array[key] = given`."""
     context, layout = array._storage.pool.context, array._layout
-    part = slicing.sliced_if_basic(layout, key if type(key) is tuple else (key,))
-    if not part:
-        assign(array, key, given)
-        return
-    dst, values = array._with(*part), source(given, layout.dtype)
-    if not part[0].shape and key is not ... and not (type(key) is tuple and ... in key):
-        check_element(part[0], values)
-    if values is not given and is_scalar(given):
-        call(*copying.fill_call(context, dst, values, "unsafe", NO_EFFECTS))
+    if key is ...:
+        dst, is_element = array, False
+    elif part := slicing.sliced_if_basic(layout, items := key if type(key) is tuple else (key,)):
+        dst, is_element = array._with(*part), not part[0].shape and ... not in items
     else:
-        call(context, copying.copy_checked, ("unsafe",), [dst, values])
+        _assign(array, key, given, RAISE, None)
+        return
+    if isinstance(given, SCALARS):
+        number = scalar(given, layout.dtype, ASSIGNED)
+        call(*copying.fill_call(context, dst, number, "unsafe", NO_EFFECTS))
+        return
+    values = source(given, layout.dtype)
+    if is_element:
+        check_element(dst._layout, values)
+    call(context, copying.copy_checked, ("unsafe",), [dst, values])
 
 
 def take(
@@ -192,7 +201,7 @@ def take(
     axis = normalize_axis_index(axis, len(layout_of(table).shape))
     chosen = selection.checked_selection(table, (axis,), [index], axis, bounds)
     if index is not indices and is_scalar(indices) and isinstance(table, View):
-        chosen.indices[0] = frozen(context, index)
+        chosen[1][0] = scalar(index[()]).as_constant(context)  # type: ignore[index]
     if not isinstance(dst, View) or dst._context is context:
         result = _gather(context, dst, chosen)
         if out is None and not result._layout.shape:
@@ -238,7 +247,7 @@ def _along_axis(table: Operand, indices: Any, axis: int) -> Selection:
     if len(layout_of(index).shape) != rank:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     others = (*range(axis), *range(axis + 1, rank))
-    return selection.checked_selection(table, (axis,), [index], 0, Bounds.RAISE, others)
+    return selection.checked_selection(table, (axis,), [index], 0, RAISE, others)
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Array:
@@ -261,7 +270,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
     context = context_of(dst, rows, index)
     table = dst if axis is not None else _flat(context, dst)
     if rows is not values and is_scalar(values):
-        rows = frozen(context, rows)
-    _scatter(context, _along_axis(table, index, axis or 0), rows, {})
+        rows = scalar(values, layout_of(dst).dtype, ASSIGNED).as_constant(context)
+    _scatter(context, _along_axis(table, index, axis or 0), rows, None)
     if axis is None and not layouts.reshaped(layout_of(dst), layout_of(table).shape):
         call(context, copies.copy, (), [dst, table])

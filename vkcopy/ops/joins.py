@@ -11,7 +11,6 @@ from numpy.typing import DTypeLike
 
 from vkcopy.core import dtypes
 from vkcopy.engine.calls import call
-from vkcopy.engine.joining import Joining
 from vkcopy.engine.joins import join
 from vkcopy.engine.operands import Bundle, Operand, layout_of, sliced
 from vkcopy.engine.view import View
@@ -50,7 +49,7 @@ def concatenate(
         )
     else:
         inputs, axis = _sources(arrays), operator.index(axis)
-    result = _join(dst, inputs, Joining(axis, False, wanted, casting))
+    result = _join(dst, inputs, axis, False, wanted, casting)
     return result if out is None else out
 
 
@@ -67,7 +66,7 @@ def stack(
 ) -> Any:
     """Joins arrays of one shape along a new axis. The arguments are those of `concatenate`."""
     dst, wanted = _target(out, dtype)
-    result = _join(dst, _sources(arrays), Joining(operator.index(axis), True, wanted, casting))
+    result = _join(dst, _sources(arrays), operator.index(axis), True, wanted, casting)
     return result if out is None else out
 
 
@@ -102,18 +101,28 @@ def _sources(arrays: Iterable[Any]) -> list[Operand]:
 
 def _with_rank(arrays: Iterable[Any], rank: int) -> list[Operand]:
     inputs = _sources(arrays)
-    lacks = [rank - len(layout_of(each).shape) for each in inputs]
-    return [sliced(each, (None,) * n) if n > 0 else each for each, n in zip(inputs, lacks)]
+    for number, each in enumerate(inputs):
+        if (lack := rank - len(layout_of(each).shape)) > 0:
+            inputs[number] = sliced(each, (None,) * lack)
+    return inputs
 
 
-def _join(dst: Operand | None, inputs: list[Operand], how: Joining) -> Any:
+def _join(
+    dst: Operand | None,
+    inputs: list[Operand],
+    axis: int | None,
+    stacks: bool,
+    dtype: np.dtype | None,
+    casting: str,
+) -> Any:
     if not inputs:
-        raise ValueError(f"need at least one array to {'stack' if how.stacks else 'concatenate'}")
-    if how.casting == "no":
+        raise ValueError(f"need at least one array to {'stack' if stacks else 'concatenate'}")
+    if casting == "no":
         check_byte_order(inputs[0] if dst is None else dst, *inputs)
     context = context_of(dst, *inputs)
     many = len(inputs) > context.tuning.separate_inputs
-    return call(context, join, (how,), [dst, Bundle(inputs)] if many else [dst, *inputs])
+    operands = [dst, Bundle(inputs)] if many else [dst, *inputs]
+    return call(context, join, ((axis, stacks, dtype, casting),), operands)
 
 
 def _with_typed_numbers(

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import struct
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from vkcopy.core import dtypes
 from vkcopy.core.abi.common import Scaling
+from vkcopy.core.layout import dense
 from vkcopy.engine.operands import layout_of
-from vkcopy.ops import arguments
+from vkcopy.engine.view import constant
+from vkcopy.ops.arguments import PYTHON_SCALARS, SCALARS, source
 from vkcopy.planner.conversion import Effects
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.recording import refuse_while_recording
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_PLAIN = (float, int, type(None))
-_AS_FLOATS = {4: struct.Struct("<2f").pack, 8: struct.Struct("<2d").pack}
-_AS_WORDS = {4: struct.Struct("<2I").unpack, 8: struct.Struct("<2Q").unpack}
+_PACK = {4: struct.Struct("<f").pack, 8: struct.Struct("<d").pack}
 
 
 @cache
@@ -36,7 +36,13 @@ def effects_of(
 
 def factor(obj: Any) -> Any:
     """An operand, or a number or None as it is."""
-    return obj if type(obj) in _PLAIN or arguments.is_scalar(obj) else arguments.source(obj)
+    if obj is None or isinstance(obj, SCALARS):
+        return obj
+    operand = source(obj)
+    if isinstance(operand, np.ndarray):
+        refuse_while_recording("a host array")
+        return operand if operand.ndim else operand[()]
+    return operand
 
 
 def scaled(
@@ -51,52 +57,55 @@ def scaled(
     """The effects, and two operands: both words or both arrays. The factors come from `factor`."""
     if scale is None and bias is None:
         return effects_of(saturate, rounding), 0, 0
-    integers = type(scale) is not float and _is_integer(scale) and _is_integer(bias)
-    work = _working_type(dst, src, integers, bool(saturate))
+    effects, by_arrays = _scaled_effects(dst, src, _kind(scale), _kind(bias), saturate, rounding)
+    work = effects.work_type
     # Multiplying by 1 and adding -0.0 change no value, so they stand in for a missing one.
-    scale = 1 if scale is None else scale
-    bias = (-0.0 if work.kind == "f" else 0) if bias is None else bias
-    plain = type(scale) in _PLAIN and type(bias) in _PLAIN and work.kind == "f"
-    if plain and abs(scale) <= _LARGEST_FLOAT32 >= abs(bias):
-        words = _AS_WORDS[work.itemsize](_AS_FLOATS[work.itemsize](scale, bias))
-        return effects_of(saturate, rounding, Scaling.BY_SCALARS, work), *words  # type: ignore[return-value]
-
-    operands = [_in_work_type(each, work, saturate) for each in (scale, bias)]
-    if all([isinstance(each, np.generic) for each in operands]):
-        words = tuple(int.from_bytes(each.tobytes(), "little") for each in operands)
-        return effects_of(saturate, rounding, Scaling.BY_SCALARS, work), *words  # type: ignore[return-value]
-    arrays = [arguments.frozen(context, a) if isinstance(a, np.generic) else a for a in operands]
-    return effects_of(saturate, rounding, Scaling.BY_ARRAYS, work), *arrays  # type: ignore[return-value]
+    scale, bias = 1 if scale is None else scale, -0.0 if bias is None else bias
+    if by_arrays:
+        scale, bias = [
+            constant(context, _word(a, effects).to_bytes(8, "little"), dense((), work))
+            if isinstance(a, SCALARS)
+            else a
+            for a in (scale, bias)
+        ]
+        return effects, scale, bias
+    return effects, _word(scale, effects), _word(bias, effects)
 
 
-_working_type = cache(dtypes.working_type)
+def _kind(given: Any) -> Any:
+    """A number's class, or an array's type."""
+    return type(given) if given is None or isinstance(given, SCALARS) else layout_of(given).dtype
 
 
-def _is_integer(given: Any) -> bool:
-    if given is None or isinstance(given, int | float | complex):
-        return given is None or isinstance(given, int)
-    dtype = given.dtype if isinstance(given, np.generic) else layout_of(given).dtype
-    return dtype.kind in "iub"
+@lru_cache(maxsize=1024, typed=True)
+def _scaled_effects(
+    dst: np.dtype, src: np.dtype, scale: Any, bias: Any, saturate: bool, rounding: str
+) -> tuple[Effects, bool]:
+    kinds = [each for each in (scale, bias) if each is not type(None)]
+    plain = [
+        next((t for t in PYTHON_SCALARS if issubclass(k, t)), k) if isinstance(k, type) else k
+        for k in kinds
+    ]
+    types = list(map(dtypes.element_type, plain))
+    work = dtypes.working_type(dst, src, all(each.kind in "iub" for each in types), bool(saturate))
+    for each in types:
+        dtypes.check_cast(work, each, "unsafe")
+        if saturate and work.kind == "i" and each == np.uint64:
+            raise TypeError("with saturate, integer factors must fit int64, and uint64 may not")
+    by_arrays = any(isinstance(each, np.dtype) for each in kinds)
+    how = Scaling.BY_ARRAYS if by_arrays else Scaling.BY_SCALARS
+    return effects_of(saturate, rounding, how, work), by_arrays
 
 
-def _in_work_type(given: Any, work: np.dtype, saturate: bool) -> Any:
-    """A NumPy scalar of the working type, or an array that can be cast to it."""
-    if type(given) is int and work.kind == "i":
-        if not -(1 << 63) <= given < 1 << (63 if saturate else 64):
-            raise OverflowError(f"Python integer {given} is too large for a scale or bias")
-        return np.array(given % (1 << 64), np.uint64).astype(work)[()]
-    if isinstance(given, np.ndarray):
-        refuse_while_recording("a host array")
-    operand = (
-        np.asarray(float(given) if type(given) is int else given)
-        if arguments.is_scalar(given)
-        else given
-    )
-    dtype = layout_of(operand).dtype
-    dtypes.check_cast(work, dtype, "unsafe")
-    if saturate and work.kind == "i" and dtype == np.uint64:
-        raise TypeError("with saturate, integer factors must fit int64, and uint64 may not")
-    if isinstance(operand, np.ndarray) and not operand.ndim:
+def _word(number: Any, effects: Effects) -> int:
+    """The bits of a number in the working type."""
+    work = effects.work_type
+    if work.kind == "i":
+        if not -(1 << 63) <= int(number) < 1 << (63 if effects.saturate else 64):
+            raise OverflowError(f"Python integer {number} is too large for a scale or bias")
+        return int(number) % (1 << 64)
+    if isinstance(number, np.generic) or not abs(number) <= _LARGEST_FLOAT32:
         with np.errstate(all="ignore"):
-            return operand.astype(work)[()]
-    return operand
+            wide = np.asarray(number if isinstance(number, np.generic) else float(number))
+            return int.from_bytes(wide.astype(work).tobytes(), "little")
+    return int.from_bytes(_PACK[work.itemsize](number), "little")

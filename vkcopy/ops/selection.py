@@ -8,6 +8,8 @@ neighbours in the index. Otherwise they come first.
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -22,95 +24,107 @@ from vkcopy.core.slicing import ALL, INVALID_INDEX
 from vkcopy.engine import copies, masks
 from vkcopy.engine.calls import call
 from vkcopy.engine.indexing import Indexing, check_bounds
-from vkcopy.engine.operands import Operand, layout_of, sliced, with_layout
-from vkcopy.engine.view import View
-from vkcopy.ops.arguments import frozen, source
+from vkcopy.engine.operands import Operand, layout_of, with_layout
+from vkcopy.engine.view import View, constant
+from vkcopy.ops.arguments import source
 from vkcopy.runtime.context import Context
 
+RAISE = Bounds.RAISE
+_ARRAYS = (View, np.ndarray)
 
-class Selection(NamedTuple):
-    table: Operand
-    indices: list[Operand]
-    how: Indexing
-
-
-def items_of(key: Any) -> list[Any]:
-    """The items of an index as integers, slices, None, an ellipsis and operands."""
-    return [_item(each) for each in (key if isinstance(key, tuple) else (key,))]
+Selection = tuple[Operand, list[Operand], Indexing]  # a table, and its indices
 
 
-def _item(item: Any) -> Any:
-    if type(item) in (slice, int) or item is None or item is ...:
-        return item
-    if not isinstance(item, View | np.ndarray | list | bool | np.bool_):
-        try:
-            is_flag = "bool" in str(getattr(item, "dtype", ""))
-            if not is_flag and not getattr(item, "ndim", 0):
-                return operator.index(item)
-        except TypeError:
-            pass
+class Parsed(NamedTuple):
+    view: Operand  # what the basic items make; a 0-d mask gets a new axis of its own there
+    arrays: list[Any]  # the index arrays and masks
+    outline: Outline
+
+
+class Outline(NamedTuple):
+    """What follows from the kinds of an index's items alone."""
+
+    axes: Shape  # in the view, the first axis of each array
+    together: bool  # the arrays and integers are neighbours
+    masks: bool
+    has_ellipsis: bool
+
+
+# The kinds of item. That of a mask is its shape.
+_SLICE, _INTEGER, _ARRAY, _NEW, _ELLIPSIS = "slice", "integer", "array", "new", "ellipsis"
+
+
+def parse(array: Operand, items: Sequence[Any]) -> Parsed:
+    key: list[Any] = []
+    arrays, kinds, is_whole = [], [], True
+    for item in items:
+        if type(item) is slice:
+            kind: Any = _SLICE
+            is_whole = is_whole and item.start is item.stop is item.step is None
+        elif item is ...:
+            kind = _ELLIPSIS
+        elif item is None:
+            kind, is_whole = _NEW, False
+        elif type(item) is int or type(item := _integer_or_array(item)) is int:
+            kind, is_whole = _INTEGER, False
+        else:
+            arrays.append(item)
+            kind = item.shape if item.dtype.kind == "b" else _ARRAY
+            if kind is not _ARRAY:
+                key += [ALL] * len(kind) or [None]
+                kinds.append(kind)
+                is_whole = is_whole and bool(kind)
+                continue
+            item = ALL
+        key.append(item)
+        kinds.append(kind)
+    layout = layout_of(array)
+    outline = _outline(layout.shape, *kinds)
+    view = array if is_whole else with_layout(array, *slicing.sliced(layout, tuple(key)))
+    return tuple.__new__(Parsed, (view, arrays, outline))
+
+
+def _integer_or_array(item: Any) -> Any:
+    if not isinstance(item, _ARRAYS):
+        is_flag = isinstance(item, bool) or "bool" in str(getattr(item, "dtype", ""))
+        if hasattr(item, "__index__") and not is_flag and not getattr(item, "ndim", 0):
+            with suppress(TypeError):
+                return int(operator.index(item))
     operand = source(item)
-    if isinstance(operand, np.ndarray) and not operand.size and not hasattr(item, "dtype"):
-        return operand.astype(np.intp)
-    dtype = operand.dtype if isinstance(operand, np.ndarray) else operand._layout.dtype
-    if dtype.kind not in "iub":
-        typed = isinstance(item, View | np.ndarray)
-        raise IndexError(
-            "arrays used as indices must be of integer (or boolean) type"
-            if typed
-            else INVALID_INDEX
-        )
-    return operand
+    if operand.dtype.kind in "iub":  # type: ignore[union-attr]
+        return operand
+    if isinstance(item, _ARRAYS):
+        raise IndexError("arrays used as indices must be of integer (or boolean) type")
+    if hasattr(item, "dtype") or np.size(operand):  # type: ignore[arg-type]
+        raise IndexError(INVALID_INDEX)
+    return np.asarray(operand, np.intp)  # an empty sequence
 
 
-def is_array(item: Any) -> bool:
-    return isinstance(item, View | np.ndarray)
-
-
-def is_mask(item: Any) -> bool:
-    return is_array(item) and layout_of(item).dtype.kind == "b"
-
-
-def masked_view(array: Operand, items: list[Any]) -> tuple[Operand, list[tuple[int, Any]], bool]:
-    """The view that the basic items make, each array with its first axis in that view, and
-    whether the arrays and integers are neighbours. A 0-d mask gets a new axis of its own."""
-    shape = layout_of(array).shape
-    widths = [
-        len(layout_of(a).shape) if is_mask(a) else a is not None and a is not ... for a in items
-    ]
-    ellipses = [number for number, each in enumerate(items) if each is ...]
-    if len(ellipses) > 1:
+@lru_cache(maxsize=1024)
+def _outline(shape: Shape, *kinds: Any) -> Outline:
+    widths = [len(k) if isinstance(k, tuple) else int(k not in (_NEW, _ELLIPSIS)) for k in kinds]
+    if kinds.count(_ELLIPSIS) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
     if sum(widths) > len(shape):
         raise slicing.too_many_indices(len(shape), sum(widths))
-    key: list[Any] = []
-    arrays, advanced, axis, old_axis = [], [], 0, 0
-    for number, (item, width) in enumerate(zip(items, widths)):
-        if item is ...:
-            width = len(shape) - sum(widths)
-            own: list[Any] = [ALL] * width
-        elif is_array(item):
-            own = [ALL] * width or [None]
-            arrays.append((axis, item))
-            if is_mask(item):
-                _check_mask(layout_of(item).shape, shape, old_axis)
-        else:
-            own = [item]
-        if is_array(item) or type(item) is int:
+    axes, advanced, axis, old_axis = [], [], 0, 0
+    for number, (kind, width) in enumerate(zip(kinds, widths)):
+        is_mask = isinstance(kind, tuple)
+        if is_mask:
+            _check_mask(kind, shape, old_axis)
+        if is_mask or kind is _ARRAY:
+            axes.append(axis)
+        if is_mask or kind in (_ARRAY, _INTEGER):
             advanced.append(number)
-        key += own
-        axis, old_axis = axis + len(own) - (type(item) is int), old_axis + width
-    if isinstance(array, np.ndarray):  # our rules for errors, and never a scalar
-        return (
-            with_layout(array, *slicing.sliced(layout_of(array), tuple(key))),
-            arrays,
-            _in_a_row(advanced),
-        )
-    return sliced(array, tuple(key)), arrays, _in_a_row(advanced)
-
-
-def _in_a_row(numbers: list[int]) -> bool:
-    return not numbers or numbers[-1] - numbers[0] < len(numbers)
+        if kind is _ELLIPSIS:
+            width = len(shape) - sum(widths)
+            axis += width
+        elif kind is not _INTEGER:
+            axis += width or 1
+        old_axis += width
+    together = not advanced or advanced[-1] - advanced[0] < len(advanced)
+    masks = any(isinstance(kind, tuple) for kind in kinds)
+    return Outline(tuple(axes), together, masks, _ELLIPSIS in kinds)
 
 
 def _check_mask(mask: Shape, shape: Shape, first_axis: int) -> None:
@@ -122,16 +136,17 @@ def _check_mask(mask: Shape, shape: Shape, first_axis: int) -> None:
             )
 
 
-def select(
-    context: Context, view: Operand, arrays: list[tuple[int, Any]], together: bool, bounds: Bounds
-) -> Selection:
-    """Takes what `masked_view` gives. A mask on the device costs a wait for its count."""
+def select(context: Context, parsed: Parsed, bounds: Bounds) -> Selection:
+    """A mask on the device costs a wait for its count."""
+    view, arrays, (first_axes, together, has_masks, _) = parsed
+    if not has_masks:
+        return checked_selection(view, first_axes, arrays, first_axes[0] * together, bounds)
     axes: list[int] = []
     indices: list[Operand] = []
     dropped = 0  # axes of masks that have been merged
-    for axis, item in arrays:
+    for axis, item in zip(first_axes, arrays):
         axis -= dropped
-        if not is_mask(item):
+        if item.dtype.kind != "b":
             own = [item]
         elif isinstance(item, View):
             rank = len(item._layout.shape) or 1
@@ -140,7 +155,7 @@ def select(
             if merged:
                 view, dropped = with_layout(view, merged), dropped + rank - 1
         elif not item.ndim:
-            own = [frozen(context, np.zeros(int(item), np.intp))]
+            own = [constant(context, bytes(8), layouts.dense((int(item),), dtypes.INT64))]
         else:
             own = list(item.nonzero())
         axes += range(axis, axis + len(own))
@@ -157,27 +172,24 @@ def checked_selection(
     counted: Shape = (),
 ) -> Selection:
     """Checks the indices that are on the host. Those for a table on the host all come there."""
-    shape, checked = layout_of(table).shape, True
+    shape, on_host = layout_of(table).shape, True
     for number, each in enumerate(indices):
-        if isinstance(each, View) and isinstance(table, np.ndarray):
-            each = indices[number] = copies.downloaded(each)
         if isinstance(each, View):
-            checked = False
-        elif bounds is Bounds.RAISE and (
-            len(indices) == 1 or all([layout_of(a).size for a in indices])
-        ):
+            if isinstance(table, View):
+                on_host = False
+                continue
+            each = indices[number] = copies.downloaded(each)
+        if bounds is RAISE and (len(indices) == 1 or all([layout_of(a).size for a in indices])):
             check_bounds(each, shape[axes[number]], axes[number])
-    checked = (checked and bounds is Bounds.RAISE) or bounds in (Bounds.WRAP, Bounds.CLIP)
-    return Selection(
-        table, indices, _indexing(len(shape), axes, position, bounds, checked, counted)
-    )
+    return table, indices, _indexing(len(shape), axes, position, bounds, on_host, counted)
 
 
 @lru_cache(maxsize=1024)
 def _indexing(
-    rank: int, axes: Shape, position: int, bounds: Bounds, checked: bool, counted: Shape
+    rank: int, axes: Shape, position: int, bounds: Bounds, on_host: bool, counted: Shape
 ) -> Indexing:
     order = (*axes, *[axis for axis in range(rank) if axis not in axes])
+    checked = on_host if bounds is RAISE else bounds is not Bounds.DROP
     return Indexing(order, position, bounds, checked, counted)
 
 

@@ -129,16 +129,20 @@ def broadcast_to(array: Any, shape: ShapeLike, subok: bool = False) -> Array:
     array, extents = _array(array), as_shape(shape)
     if len(array._layout.shape) > len(extents):
         raise ValueError(f"cannot broadcast shape {array.shape} to {extents}, which has fewer axes")
-    result = array._with(layouts.broadcast(array._layout, extents))
-    result._writable = False
-    return result
+    return _repeated(array, extents)
+
+
+def _repeated(array: Array, shape: Shape) -> Array:
+    return type(array)(
+        array._storage, array._address, layouts.broadcast(array._layout, shape), False
+    )
 
 
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Array, ...]:
     """The arrays in their common shape. One that has to repeat becomes a read-only view."""
     arrays = list(map(_array, args))
-    shape = layouts.common_shape(tuple([each._layout.shape for each in arrays]))
-    return tuple([a if a._layout.shape == shape else broadcast_to(a, shape) for a in arrays])
+    shape = layouts.common_shape(*[each._layout.shape for each in arrays])
+    return tuple([a if a._layout.shape == shape else _repeated(a, shape) for a in arrays])
 
 
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:

@@ -43,7 +43,7 @@ class Batch:
 #   a launch, and its push constants; or a batch, and the thread that replays it
 #   the ranges that its operation writes, and those that it reads
 #   the leases of those ranges, the written ones first
-#   its operation's status word, if that can fail
+#   its operation's status word, if that can fail and this is its last dispatch
 #   what must stay alive until it has run
 # The dispatches of one operation need no order, and show it by sharing their list of writes.
 Work = tuple[
@@ -58,7 +58,7 @@ def encode(
     lists, dispatches, hazards = [], [], Hazards()
     count = traffic = 0
     admitted = None
-    for launch, push, writes, reads, _, _, _ in works[:MAX_DISPATCHES]:
+    for launch, push, writes, reads, _, _, _ in works:
         if count and traffic + launch.traffic > max_traffic:
             break
         count += 1

@@ -26,7 +26,11 @@ GENERATION_WEIGHT = 8192
 
 
 class RouteCache:
-    """Two generations: when the recent one is full, what was not used again since is dropped."""
+    """Two generations: when the recent one is full, what was not used again since is dropped.
+
+    A light route gets in only at its second use. Where shapes never repeat, keeping each one
+    would cost the garbage collector a third of the time that planning takes.
+    """
 
     def __init__(self) -> None:
         self.clear()
@@ -34,9 +38,15 @@ class RouteCache:
     def clear(self) -> None:
         self.recent: dict[Hashable, Any] = {}
         self.older: dict[Hashable, Any] = {}
+        self._seen_once: set[int] = set()
         self._weight = 0
 
-    def add(self, signature: Hashable, route: Any, weight: int) -> None:
+    def add(self, signature: Hashable, route: Any, weight: int, light: bool) -> None:
+        if light and (code := hash(signature)) not in self._seen_once:
+            if len(self._seen_once) >= GENERATION_WEIGHT:
+                self._seen_once.clear()
+            self._seen_once.add(code)
+            return
         self._weight += weight
         if self._weight > GENERATION_WEIGHT:
             self.older, self.recent, self._weight = self.recent, {}, weight
@@ -78,6 +88,7 @@ class Context:
         self.queue.wait()
         self.routes.clear()  # they hold tables
         self.programs.drop_memory()
+        self.faults.spare_statuses.clear()
         self.memory.arrays.reclaim()
         for pool in self.memory.pools:
             pool.trim()
@@ -90,5 +101,6 @@ class Context:
         self.memory.arrays.reclaim()
         self.routes.clear()
         self.programs.close()
+        self.faults.spare_statuses.clear()
         self.memory.close()
         self._gpu = None

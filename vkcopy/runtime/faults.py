@@ -50,25 +50,27 @@ Place = tuple[Lease, Range]
 class Status:
     """The word in which one operation reports, and the thread that answers for it."""
 
-    __slots__ = ("storage", "thread", "word")
+    __slots__ = ("address", "storage", "thread", "word")
 
-    def __init__(self, storage: Storage, thread: int) -> None:
+    def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self.thread = thread
-        self.word = storage.mapped()
+        self.address = storage.address
+        self.thread = 0
+        self.word = storage.mapped().data
         self.word[0] = 0
 
 
 class Faults:
     def __init__(self) -> None:
         self.unreported: dict[Fault, None] = {}  # oldest first; only these still spread
+        self.spare_statuses: list[Status] = []  # the queue returns those that it has settled
 
     def settle(self, works: Iterable[Work], thread: int = 0) -> None:
         """Takes in work that has run. A graph's answers to `thread`, which replayed it."""
         for _, _, writes, reads, leases, status, _ in works:
             if status and status.word[0]:
                 with LOCK:
-                    if code := int(status.word[0]):  # unless another thread has just taken it
+                    if code := status.word[0]:  # unless another thread has just taken it
                         self._add(code, thread or status.thread, leases[0], writes[0])
                         status.word[0] = 0
             if self.unreported:

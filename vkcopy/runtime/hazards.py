@@ -8,25 +8,33 @@ EVERYTHING: Range = (0, 1 << 64)
 
 
 class Hazards:
-    """Each set of addresses is a sorted list of bounds, so an odd position lies inside a range."""
+    """Each set of addresses is a sorted list of bounds, so an odd position lies inside a range.
+
+    The latest work waits outside the sets, as the next most often depends on just that one.
+    """
 
     def __init__(self) -> None:
         self._read: list[int] = []
         self._written: list[int] = []
+        self._latest: tuple[Sequence[Range], Sequence[Range]] | None = None
 
     def admit(self, reads: Sequence[Range], writes: Sequence[Range]) -> bool:
         """Notes new work, and returns whether a barrier must come before it."""
+        latest, self._latest = self._latest, (reads, writes)
+        if not latest:
+            return False
+        for low, high in latest[1]:
+            for start, end in (*writes, *reads):
+                if low < end and start < high:
+                    self._read, self._written = [], []
+                    return True
         read, written = self._read, self._written
-        barrier = _meets(written, writes) or _meets(written, reads) or _meets(read, writes)
-        if barrier:
-            if len(reads) == len(writes) == 1:
-                self._read, self._written = [*reads[0]], [*writes[0]]
-                return True
-            read, written = [], []
-        _add(read, reads)
-        _add(written, writes)
-        self._read, self._written = read, written
-        return barrier
+        _add(read, latest[0])
+        _add(written, latest[1])
+        if _meets(written, writes) or _meets(written, reads) or _meets(read, writes):
+            self._read, self._written = [], []
+            return True
+        return False
 
 
 def _meets(bounds: list[int], ranges: Sequence[Range]) -> bool:

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,7 @@ LARGEST_SHARED_SLAB = 64 << 20
 CACHE_BYTES = 96 << 20  # what the pool may hold beyond twice its peak
 
 
+@lru_cache(maxsize=256)
 def block_size(nbytes: int) -> int:
     """Sizes come in steps of at most 1/16, so that a growing array finds spares."""
     step = min(1 << max(nbytes.bit_length() - 5, 8), SLAB_GRAIN)
@@ -189,7 +190,7 @@ class Pool:
         return block
 
     def _merge_spares(self) -> None:
-        for spares in list(self._spares.values()):
+        for spares in list(filter(None, self._spares.values())):
             while spares:
                 try:
                     block = spares.pop().block

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from vkcopy.core.abi.records import JOB_BYTES
 from vkcopy.core.arithmetic import ceil_div
 from vkcopy.core.dtypes import UINT8
@@ -38,7 +36,7 @@ class Programs:
         self._algorithm = lru_cache(maxsize=1024)(self._specialize)
         self._cached_table = lru_cache(maxsize=512)(self._upload)
         self._byte_copy = lru_cache(maxsize=256)(self._plan_byte_copy)
-        self._spare_receipts: list[tuple[np.ndarray, list[Work]]] = []
+        self._spare_receipts: list[tuple[memoryview, list[Work]]] = []
 
     def launch(self, dispatch: Dispatch) -> tuple[Launch, bytes]:
         """The launch, and the push constants that follow its operands' addresses."""
@@ -122,8 +120,10 @@ class Programs:
         self._context.queue.add(works, 2 * size, size)
         return table
 
-    def _new_receipt(self) -> tuple[np.ndarray, list[Work]]:
+    def _new_receipt(self) -> tuple[memoryview, list[Work]]:
         storage = self._context.memory.signals.allocate(128)
         memory = storage.mapped()
         memory[64] = 1
-        return memory, self._copy_bytes(storage.address, storage.address + 64, 1, storage)
+        works = self._copy_bytes(storage.address, storage.address + 64, 1, storage)
+        (batch,) = self._context.queue.in_batches(works)
+        return memory.data, [(batch, 0, (), (), (), None, None)]

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from vkcopy.errors import CLOSED, DeviceError, DriverError
 from vkcopy.runtime.commands import MAX_DISPATCHES, Batch, Work, encode
 from vkcopy.runtime.discovery import FORKED
-from vkcopy.runtime.faults import Faults
+from vkcopy.runtime.faults import Faults, Status
 
 if TYPE_CHECKING:
     from vkcopy.runtime import kp
@@ -115,7 +115,7 @@ class Queue:
         self.check_usable()
         if pending := self._pending[-1:]:
             self._submit()
-            while any([each is pending[0] for each in self._pending]):
+            while self._pending and any([each is pending[0] for each in self._pending]):
                 self._submit()
         last = self._in_flight[-1:]
         return last[0] if last else None
@@ -229,10 +229,11 @@ class Queue:
                 self._await(oldest)
             elif finished or not self._poll(oldest, 0, 0):
                 return
-            self._settle(oldest.works)
+            statuses = self._settle(oldest.works)
             if in_flight and in_flight[0] is oldest:  # or a signal handler has retired it
                 del in_flight[0]
                 oldest.works = oldest.held = []
+                self._faults.spare_statuses += statuses
                 if not oldest.waiters:
                     self._idle.append(oldest.sequence)
 
@@ -240,15 +241,20 @@ class Queue:
         while not submit.done and not self._poll(submit, 0, SLEEP_NS):
             pass
 
-    def _settle(self, works: list[Work]) -> None:
-        faults = self._faults
+    def _settle(self, works: list[Work]) -> list[Status]:
+        """Returns the status words that are free again. A graph keeps its own."""
+        faults, statuses = self._faults, []
         for work in works:
-            launch = work[0]
-            if type(launch) is Batch:
-                if launch.can_fail or faults.unreported:
-                    faults.settle(launch.works, work[1])
-            elif work[5] or faults.unreported:
+            if status := work[5]:
+                statuses.append(status)
+                if status.word[0] or faults.unreported:
+                    faults.settle((work,))
+            elif type(batch := work[0]) is Batch:
+                if batch.can_fail or faults.unreported:
+                    faults.settle(batch.works, work[1])
+            elif faults.unreported:
                 faults.settle((work,))
+        return statuses
 
 
 _queues: weakref.WeakSet[Queue] = weakref.WeakSet()

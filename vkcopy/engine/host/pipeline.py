@@ -13,7 +13,7 @@ import numpy as np
 from vkcopy.core.arithmetic import ceil_div
 from vkcopy.engine.calls import Subcalls
 from vkcopy.engine.host import pieces, workers
-from vkcopy.engine.host.staging import Staged, with_pinned_views
+from vkcopy.engine.host.staging import Staged, staging_layouts, with_pinned_views
 from vkcopy.engine.operands import Operand, host_bytes, layout_of
 from vkcopy.runtime.context import Context
 
@@ -70,7 +70,9 @@ class StagedPiece(Piece):
     def fill(self) -> None:
         for position, part in enumerate(self.parts):
             if isinstance(part, np.ndarray):
-                each = self.staged[position] = Staged(self.context, part, layout_of(part))
+                each = self.staged[position] = Staged(
+                    self.context, part, staging_layouts(layout_of(part))
+                )
                 if position or self.keeps:
                     self.move(each.mirror, each.host)
 

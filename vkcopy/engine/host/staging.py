@@ -20,7 +20,9 @@ from vkcopy.runtime.context import Context
 # Host operands up to this size are staged whole, by the calling thread.
 STAGED_AT_ONCE = 2 * workers.MIN_SHARE_BYTES - 1
 # A pinned array below this size is staged like any other, which spares an upload its wait.
-_LEAST_PINNED_BYTES = 128 << 10
+LEAST_PINNED_BYTES = 128 << 10
+
+StagingLayouts = tuple[Layout, Layout, tuple | None]
 
 
 def pinned_view(context: Context, array: np.ndarray) -> View | None:
@@ -35,8 +37,8 @@ def pinned_view(context: Context, array: np.ndarray) -> View | None:
     return storage and View(storage, storage.address - layout.low, layout)
 
 
-def is_worth_pinning(context: Context, array: np.ndarray) -> bool:
-    return array.nbytes >= _LEAST_PINNED_BYTES and pinned_view(context, array) is not None
+def is_pinned(context: Context, array: np.ndarray) -> bool:
+    return pinned_view(context, array) is not None
 
 
 def with_pinned_views(context: Context, operands: Sequence[Any]) -> list[Any]:
@@ -53,7 +55,7 @@ def mapped_array(view: View) -> np.ndarray:
 
 
 @lru_cache(maxsize=1024)
-def staging_layouts(host: Layout) -> tuple[Layout, Layout, tuple | None]:
+def staging_layouts(host: Layout) -> StagingLayouts:
     """A layout with the host's order and directions but no gaps or repeats; the same one
     broadcast to the host's shape; and the index that drops the host's repeats, if it has any."""
     compact = host.compact
@@ -68,8 +70,8 @@ class Staged(View):
 
     __slots__ = ("host", "mirror")
 
-    def __init__(self, context: Context, host: np.ndarray, layout: Layout) -> None:
-        stored, seen, key = staging_layouts(layout)
+    def __init__(self, context: Context, host: np.ndarray, layouts: StagingLayouts) -> None:
+        stored, seen, key = layouts
         storage = context.memory.transfers.allocate(stored.nbytes)
         View.__init__(self, storage, storage.address - stored.low, seen)
         self.host = host if key is None else host[key]
@@ -87,10 +89,11 @@ class StageIn(Step):
     def __init__(self, slot: int, layout: Layout, fills: bool) -> None:
         self.slot = slot
         self.layout = layout
+        self.layouts = staging_layouts(layout)
         self.fills = fills
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
-        staged = values[self.slot] = Staged(context, values[self.slot], self.layout)
+        staged = values[self.slot] = Staged(context, values[self.slot], self.layouts)
         addresses[self.slot] = staged._address
         if self.fills:
             workers.copy_alone(staged.mirror, staged.host)
@@ -107,11 +110,11 @@ class StageOut(Step):
         self.layout = layout
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> Downloaded:
-        staged = values[0]
+        staged, storage = values[0], values[0]._storage
         wait_for_results(context)
-        staged._storage.invalidate()
+        storage.invalidate()
         workers.copy_alone(staged.host, staged.mirror)
-        return [(staged._storage.lease, staged._span)]
+        return [(storage.lease, staged._span)] if storage.lease.marks else []
 
     def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
         return [f"wait, and copy from staging, {described(self.layout)}"]

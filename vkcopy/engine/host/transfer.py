@@ -15,7 +15,13 @@ from vkcopy.engine.calls import Options, Subcalls
 from vkcopy.engine.explaining import explained_steps
 from vkcopy.engine.host import pieces, pipeline
 from vkcopy.engine.host.overlap import may_overlap
-from vkcopy.engine.host.staging import Staged, mapped_array, wait_for_results, with_pinned_views
+from vkcopy.engine.host.staging import (
+    Staged,
+    mapped_array,
+    staging_layouts,
+    wait_for_results,
+    with_pinned_views,
+)
 from vkcopy.engine.operands import Operand, host_bytes, layout_of
 from vkcopy.engine.refs import Place, Ref
 from vkcopy.engine.steps import Downloaded, Step, real
@@ -118,7 +124,10 @@ class Stream(Step):
             return [way.value]
         keys = list(pieces.keys(operands, self.rank, piece_bytes))
         parts = with_pinned_views(context, pieces.parts_at(operands, keys[0]))
-        views = [a if isinstance(a, View) else Staged(context, a, layout_of(a)) for a in parts]
+        views = [
+            a if isinstance(a, View) else Staged(context, a, staging_layouts(layout_of(a)))
+            for a in parts
+        ]
         inner = explained_steps(context, self.function, self.options, views + [0] * len(self.words))
         return [f"{way.value} in {len(keys)} piece(s), of which the first is:", *inner]
 
