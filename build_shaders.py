@@ -32,10 +32,11 @@ def modules(output: Path) -> Iterator[Module]:
     """Writes each kernel's generated header, and lists all that is built from the kernel."""
     (GENERATED / "abi").mkdir(parents=True, exist_ok=True)
     for kernel, text in headers():
-        header = GENERATED / "abi" / f"{kernel.name}.glsl"
         text += f"// Variants: {dict(kernel.variants)}\n"  # so that a change to them rebuilds
-        if not header.exists() or header.read_text() != text:
-            header.write_text(text)
+        for suffix, contents in {"glsl": text, "variant.glsl": kernel.variant_glsl()}.items():
+            header = GENERATED / "abi" / f"{kernel.name}.{suffix}"
+            if not header.exists() or header.read_text() != contents:
+                header.write_text(contents)
         for variant, macros in kernel.variants.items():
             for device, more in DEVICE_CLASSES.items():
                 target = output / f"{kernel.name}.{variant}.{device}.spv"

@@ -82,6 +82,7 @@ class Kernel:
     table, the fields of the named tuple `job`, and the first `axes` axes. The first operand is
     the one that it writes. `constants` names its own specialization constants, which follow the
     common ones. `variants` gives the macros of each module that is built from the source.
+    Or `includes` gives each variant a file, which the source includes as "abi/NAME.variant.glsl".
     """
 
     def __init__(
@@ -93,12 +94,15 @@ class Kernel:
         axes: int = 0,
         constants: Sequence[str] = (),
         variants: Mapping[str, Sequence[str]] | None = None,
+        includes: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
         self.operands = tuple(operands)
         self.axes = axes
         self.constants = tuple(constants)
-        self.variants = variants or {"all": ()}
+        self.includes = includes or {}
+        choices = {each: (f"VARIANT_{each}",) for each in self.includes}
+        self.variants = variants or choices or {"all": ()}
         self._members = [f"uvec2 {each};" for each in (*operands, "table")]
         self._readers: list[str] = []
         start = position = 8 * len(self._members)
@@ -145,6 +149,11 @@ class Kernel:
             *self._readers,
             "uint opaque_zero() { return pushed.table.x & 1; } // a driver cannot see through it",
         ]
+
+    def variant_glsl(self) -> str:
+        """GLSL cannot include a file that a macro names, so this lists them all."""
+        choices = self.includes.items()
+        return "".join(f'#ifdef VARIANT_{v}\n#include "{file}"\n#endif\n' for v, file in choices)
 
 
 def specialization_constants(names: Sequence[str], first_id: int) -> list[str]:
