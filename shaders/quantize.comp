@@ -1,48 +1,63 @@
 #version 460
 #extension GL_GOOGLE_include_directive : require
 
-// An invocation encodes one block. The group stores its blocks together, through
-// shared memory, so that neighbouring invocations touch neighbouring bytes.
+// Encodes ggml's blocks. An invocation holds one sub-block in registers, and the family's file in
+// formats/ encodes it. The group stores its blocks together, through shared memory, so that
+// neighbouring invocations touch neighbouring bytes. The axes pick a block.
 
 #include "common/prelude.glsl"
 #include "abi/quantize.glsl"
 #include "common/memory.glsl"
 #include "common/axes.glsl"
 #include "common/cast.glsl"
-#include "formats/formats.glsl"
-#include "formats/encode.glsl"
+#include "formats/shared/loading.glsl"
+#include "formats/shared/exact.glsl"
+#include "formats/shared/writing.glsl"
+#include "abi/quantize.variant.glsl"
 
-// Pitches are odd, to spread the blocks over the banks.
-const uint PITCH = (BLOCK_BYTES + 3) / 4 | 1, HALF_BLOCK_PITCH = 17;
+shared int src_offsets[GROUP], dst_offsets[BLOCKS_PER_GROUP];
 
-shared uint staged[GROUP * (SRC_SIZE == 4 ? HALF_BLOCK_PITCH : PITCH)];
-shared int src_offsets[GROUP], dst_offsets[GROUP];
+int sub_block_offset() { return places[0].src + int(lane() * SUB_LENGTH * SRC_SIZE); }
 
-// Blocks of 16-bit values are short enough for the cache to join these loads into whole lines.
-void load_own_block() {
-    Quads block = Quads(advance(pushed.src, places[0].src));
-    [[unroll]] for (uint i = 0; i < 32; i++)
-        values[i] = uintBitsToFloat(widen(SRC_TYPE, get_element(block.at[i / 8], 2, i % 8).x));
-}
+// These runs are short enough for the cache to join the loads into whole lines.
+void load_own_values() { EACH_VALUE(i) values[i] = float_at(advance(pushed.src, sub_block_offset()), SRC_TYPE, i); }
 
-// Four invocations load each half block. Passing a half at a time saves scarce shared memory.
-void load_blocks_together() {
+// For sub-blocks of 32: four invocations load each run of 64 bytes, and pass it to its owner.
+// Passing one run at a time saves scarce shared memory.
+void load_values_together() {
+    const uint RUNS = SRC_SIZE / 2, RUN_LENGTH = 32 / RUNS, PER_WORD = 4 / SRC_SIZE;
     uint own = gl_LocalInvocationID.x;
-    src_offsets[own] = places[0].src;
+    src_offsets[own] = sub_block_offset();
     barrier();
     uvec4 chunks[8];
-    [[unroll]] for (uint k = 0; k < 8; k++)
-        chunks[k] = Quads(advance(pushed.src, src_offsets[(k / 2 * GROUP + own) / 4])).at[k % 2 * 4 + own % 4];
-    [[unroll]] for (uint part = 0; part < 2; part++) {
+    [[unroll]] for (uint k = 0; k < 4 * RUNS; k++)
+        chunks[k] = Quads(advance(pushed.src, src_offsets[(k / RUNS * GROUP + own) / 4])).at[k % RUNS * 4 + own % 4];
+    [[unroll]] for (uint run = 0; run < RUNS; run++) {
         [[unroll]] for (uint i = 0; i < 16; i++) {
             uint chunk = i / 4 * GROUP + own;
-            staged[4 * chunk + chunk / 4 + i % 4] = chunks[i / 4 * 2 + part][i % 4];
+            staged[4 * chunk + chunk / 4 + i % 4] = chunks[i / 4 * RUNS + run][i % 4];
         }
         barrier();
-        [[unroll]] for (uint i = 0; i < 16; i++)
-            values[16 * part + i] = uintBitsToFloat(staged[own * HALF_BLOCK_PITCH + i]);
+        [[unroll]] for (uint i = 0; i < RUN_LENGTH; i++) {
+            uint bits = get_element(uvec4(staged[own * RUN_PITCH + i / PER_WORD]), SRC_SIZE, i % PER_WORD).x;
+            values[RUN_LENGTH * run + i] = uintBitsToFloat(widen(SRC_TYPE, bits));
+        }
         barrier();
     }
+}
+
+// A bad weight counts as zero, so that it causes no second fault in the block's other lanes.
+void load_importance() {
+    uvec2 start = advance(pushed.importance, places[0].extras.x + int(lane() * SUB_LENGTH * 4));
+    bool bad = false;
+    EACH_VALUE(i) {
+        uint bits = floatBitsToUint(float_at(start, FLOAT32, i));
+        weights[i] = bits < INFINITY ? uintBitsToFloat(bits) : 0.0;
+        bad = any(bvec2(bad, bits >= INFINITY && bits != SIGN));
+    }
+    if (bad) report(pushed.status, BAD_IMPORTANCE);
+    if (USES_ROW_VARIANCE != 0)
+        row_variance = uintBitsToFloat(Words(advance(pushed.variances, places[0].extras.y)).at[0]);
 }
 
 void store_blocks(uint blocks, uint unit) {
@@ -61,7 +76,7 @@ uint staged_unit(uint byte) {
 
 // The group's blocks lie end to end, from a word's start.
 void store_dense_blocks() {
-    const uint UNIT = BLOCK_BYTES % 4 == 0 ? 4 : 2 - BLOCK_BYTES % 2, WORDS = GROUP * BLOCK_BYTES / 4;
+    const uint UNIT = BLOCK_BYTES % 4 == 0 ? 4 : 2 - BLOCK_BYTES % 2, WORDS = BLOCKS_PER_GROUP * BLOCK_BYTES / 4;
     WritableWords words = WritableWords(advance(pushed.dst, dst_offsets[0]));
     [[unroll]] for (uint first = 0; first < WORDS; first += GROUP) {
         uint word = first + gl_LocalInvocationID.x;
@@ -73,21 +88,34 @@ void store_dense_blocks() {
     }
 }
 
+void clear_block() {
+    if (LANES == 1) {
+        [[unroll]] for (uint word = 0; word < BLOCK_WORDS; word++) encoded[word] = 0;
+        return;
+    }
+    for (uint word = lane(); word < BLOCK_WORDS; word += LANES) staged[own_block() * PITCH + word] = 0;
+    barrier();
+}
+
 void main() {
-    uint first = group_index() * GROUP, own = gl_LocalInvocationID.x;
-    if (first >= pushed.count) return;
-    start_place(0, min(first + own, pushed.count - 1));
-    locate(1, false, NO_RESTART);
-    dst_offsets[own] = places[0].dst;
-    if (SRC_SIZE == 4) load_blocks_together();
-    else load_own_block();
-    prepare_encoder();
+    uint first = group_index() * BLOCKS_PER_GROUP;
+    if (first >= pushed.blocks) return;
+    start_place(0, min(first + own_block(), pushed.blocks - 1));
+    locate(1, WEIGHTED != 0, NO_RESTART);
+    if (lane() == 0) dst_offsets[own_block()] = places[0].dst;
+    if (LOADS_TOGETHER != 0) load_values_together();
+    else load_own_values();
+    if (WEIGHTED != 0) load_importance();
+
+    clear_block();
     if (!encode_block() && pushed.check_finite != 0) report(pushed.status, NOT_FINITE);
-    [[unroll]] for (uint word = 0; word < (BLOCK_BYTES + 3) / 4; word++) staged[own * PITCH + word] = encoded[word];
+    if (LANES == 1) {
+        [[unroll]] for (uint word = 0; word < BLOCK_WORDS; word++) staged[own_block() * PITCH + word] = encoded[word];
+    }
     barrier();
 
-    uint blocks = min(pushed.count - first, GROUP);
-    if (pushed.widest_store == 4 && blocks == GROUP) store_dense_blocks();
+    uint blocks = min(pushed.blocks - first, BLOCKS_PER_GROUP);
+    if (pushed.widest_store == 4 && blocks == BLOCKS_PER_GROUP) store_dense_blocks();
     else if (BLOCK_BYTES % 2 == 0 && pushed.widest_store >= 2) store_blocks(blocks, 2);
     else store_blocks(blocks, 1);
 }
