@@ -9,12 +9,11 @@ import numpy as np
 
 import vkcopy as vk
 from vkcopy.check import oracle
-from vkcopy.check.samples import Rng, block_values, hard_values, random_bits
+from vkcopy.check.blocks import block_cases
+from vkcopy.check.samples import Rng, hard_values, random_bits
 from vkcopy.check.twins import Twin, random_shape
 from vkcopy.core import dtypes
-from vkcopy.core.formats import FORMATS, BlockFormat
 from vkcopy.core.slicing import along
-from vkcopy.engine.blocks import DIRECT_TYPES
 
 SIZES = [np.dtype(name) for name in ("uint8", "float16", "float32", "int64", "complex128")]
 # The source's axis order and the destination's step that lead to each kernel.
@@ -152,31 +151,6 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
         table.verify(any_nan=src != dtype)
 
 
-def encodes(device: vk.Device, rng: Rng, form: BlockFormat, dtype: np.dtype) -> None:
-    values = block_values(rng, 1002).astype(dtype)
-    largest = abs(values.astype(np.float32)).max(axis=1)
-    values[largest < 1e-30] = 0
-    values = values.reshape(-1, 3 * 32)
-    expected = oracle.without_free_bits(oracle.quantized(values, form), form)
-    for rough in (False, True):
-        src = Twin(device, rng, values.shape, dtype, rough=rough).fill(values)
-        dst = Twin(device, rng, expected.shape, dtypes.UINT8, rough=rough)
-        vk.quantize(src.device, form.name, out=dst.device)
-        dst.host[...] = dst.device.numpy()
-        oracle.require_same(oracle.without_free_bits(dst.host, form), expected)
-        dst.verify()
-
-
-def decodes(device: vk.Device, rng: Rng, form: BlockFormat, dtype: np.dtype) -> None:
-    rows, width = 40_000 // form.length, 3 * form.nbytes
-    for margin in range(4):
-        src = Twin(device, rng, (rows, width + margin), dtypes.UINT8)
-        dst = Twin(device, rng, (rows, 3 * form.length), dtype, rough=margin == 3)
-        vk.dequantize(src.device[:, margin:], form.name, out=dst.device)
-        dst.host[...] = oracle.cast(oracle.dequantized(src.host[:, margin:].copy(), form), dtype)
-        dst.verify(any_nan=True)
-
-
 def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
     def pairs(*names: str) -> list[tuple[np.dtype, np.dtype]]:
         return [(np.dtype(a), np.dtype(b)) for a, b in map(str.split, names)]
@@ -200,12 +174,7 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
         cases[f"join {src} {dtype}"] = partial(joins, types=list(dict.fromkeys([src, dtype])))
     for src, dtype in pairs("u1 f2", "f4 f8"):
         cases[f"channels {src} {dtype}"] = partial(channel_scales, src=src, dtype=dtype)
-    for form in FORMATS:
-        for dtype in map(dtypes.element_type, DIRECT_TYPES):
-            cases[f"dequantize {form.name} {dtype}"] = partial(decodes, form=form, dtype=dtype)
-            if form.encodable:
-                cases[f"quantize {form.name} {dtype}"] = partial(encodes, form=form, dtype=dtype)
-    return cases
+    return cases | block_cases()
 
 
 CASES = _all_cases()

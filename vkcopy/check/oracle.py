@@ -1,11 +1,9 @@
 """The right answers, from NumPy, ml_dtypes and gguf, and the comparison with them."""
 
-import gguf
 import ml_dtypes
 import numpy as np
 
 from vkcopy.core import dtypes
-from vkcopy.core.formats import BlockFormat
 
 
 class Mismatch(AssertionError):
@@ -62,36 +60,3 @@ def scaled(
         if bias is not None:
             result = result + np.asarray(bias).astype(work)
     return cast(np.asarray(result), dtype, saturate)
-
-
-def dequantized(blocks: np.ndarray, form: BlockFormat) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return gguf.quants.dequantize(blocks, gguf.GGMLQuantizationType(form.ggml_type))
-
-
-def quantized(values: np.ndarray, form: BlockFormat) -> np.ndarray:
-    """The sign of a zero minimum is the one free bit, so compare `without_free_bits`."""
-    with np.errstate(all="ignore"):
-        values = values.astype(np.float32)
-        if form.name == "iq4_nl":
-            return _iq4_nl(values.reshape(-1, 32)).reshape(*values.shape[:-1], -1)
-        return gguf.quants.quantize(values, gguf.GGMLQuantizationType(form.ggml_type))
-
-
-def without_free_bits(blocks: np.ndarray, form: BlockFormat) -> np.ndarray:
-    rows = blocks.reshape(-1, form.nbytes).copy()
-    if form.name in ("q4_1", "q5_1"):
-        rows[(rows[:, 2] == 0) & (rows[:, 3] == 0x80), 3] = 0
-    return rows.reshape(blocks.shape)
-
-
-def _iq4_nl(x: np.ndarray) -> np.ndarray:
-    """The encoder that ggml uses for copies, which gguf lacks."""
-    levels = np.array(gguf.quants.IQ4_NL.kvalues, np.float32)
-    scale = np.take_along_axis(x, abs(x).argmax(axis=1, keepdims=True), axis=1) / levels[0]
-    in_steps = x * np.where(scale == 0, 0, 1 / scale)
-    codes = np.searchsorted((levels[1:] + levels[:-1]) / 2, in_steps, side="right").astype(np.uint8)
-    weighted = x * x * levels[codes]
-    numerator, denominator = (np.cumsum(weighted * y, axis=1)[:, -1:] for y in (x, levels[codes]))
-    scale = np.where(abs(x).max(axis=1, keepdims=True) < 1e-15, scale, numerator / denominator)
-    return np.hstack([scale.astype(np.float16).view(np.uint8), codes[:, :16] | codes[:, 16:] << 4])

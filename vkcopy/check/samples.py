@@ -1,8 +1,7 @@
-"""Inputs that find faults: every narrow bit pattern, rounding boundaries, and awkward blocks."""
+"""Inputs that find faults: every narrow bit pattern, and rounding boundaries."""
 
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 
 from vkcopy.check.oracle import cast
@@ -52,32 +51,3 @@ def hard_values(dtype: np.dtype) -> np.ndarray:
     ties = noise | 0x7FF  # one above these is a tie of int64 to float64, or close to one
     parts = [exact - 1, exact, exact + 1, noise, noise >> shifts, ties - 0x3FF, ties - 0x1FF >> 1]
     return np.concatenate(parts).view(dtype)
-
-
-def block_values(rng: Rng, blocks: int) -> np.ndarray:
-    """Rows of 32 float32 values, `blocks` of each kind, within the range of float16 scales."""
-    shape = (blocks, 32)
-    normal = rng.standard_normal(shape, np.float32)
-    sizes = np.exp2(rng.uniform(-30, 12, (blocks, 1))).astype(np.float32)
-    powers = np.exp2(rng.integers(-98, 15, (blocks, 1))).astype(np.float32)
-    below_power = (powers.view(np.int32) - rng.integers(0, 50, powers.shape, np.int32)).view("f4")
-    tiny = rng.uniform(-1, 1, shape) * np.exp2(rng.uniform(-150, -99, shape))
-    tiny[:, 7] = 1.1e-30
-    halves = rng.integers(-254, 255, shape) / 2
-    halves[:, 3] = -127
-    kinds: list[np.ndarray] = [
-        normal,
-        normal * sizes,
-        normal.astype(np.float16),
-        (normal * sizes).astype(ml_dtypes.bfloat16),
-        rng.integers(-16, 17, shape) / 2,
-        rng.integers(0, 31, shape) / 2,
-        halves,
-        np.where(halves == -127, halves, np.nextafter(halves.astype("f4"), normal * 1000)),
-        np.broadcast_to(normal[:, :1], shape),
-        np.zeros(shape),
-        abs(normal) + 100,
-        np.clip(normal, -1, 1) * below_power,
-        tiny,
-    ]
-    return np.concatenate([each.astype(np.float32) for each in kinds])
