@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import vkcopy as vk
-from bench import host, report
+from bench import host, quantization, report
 from bench.cases import Case, traffic
 from bench.frameworks import Jax, Torch
 from bench.ggml import Ggml
@@ -16,10 +16,11 @@ from bench.subject import Subject
 from bench.timing import seconds
 
 FRAMEWORKS = {"torch": Torch, "jax": Jax}
+HOST_SETS = host.SETS | quantization.SETS
 
 
 def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
-    names = [*SETS, *host.SETS]
+    names = [*SETS, *HOST_SETS]
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("sets", nargs="*", help=f"all, or any of {', '.join(names)}")
     parser.add_argument("--seed", type=int, default=0, help="for the random set")
@@ -75,7 +76,7 @@ def main(argv: list[str] | None = None) -> None:
             measured, total = (measure(case, subject, peers) for case in cases), len(cases)
         else:
             keys, total = ("case", "bytes", "seconds"), None
-            measured = (dict(zip(keys, each)) for each in host.SETS[name](torch))
+            measured = (dict(zip(keys, each)) for each in HOST_SETS[name](torch))
         results = run["sets"][name] = []
         for result in tqdm(measured, name, total, leave=False, disable=None):
             results.append(result)

@@ -6,7 +6,9 @@ from math import prod
 
 import numpy as np
 
+from bench import ggml_encoder
 from vkcopy.check import oracle
+from vkcopy.check.blocks import dequantized
 from vkcopy.core.formats import block_format
 
 SECTOR = 32
@@ -197,7 +199,7 @@ class Blocks:
         unit, new_unit = (unit, new_unit) if self.encode else (new_unit, unit)
         src = self.src.host()
         chosen = src.reshape(*src.shape[:-1], -1, unit)[(*at[:-1], at[-1] // new_unit)]
-        convert = oracle.quantized if self.encode else oracle.dequantized
+        convert = ggml_encoder.quantize if self.encode else dequantized
         result = convert(chosen, self.form)[np.arange(len(chosen)), at[-1] % new_unit]
         return oracle.cast(result, np.dtype(self.dtype))
 

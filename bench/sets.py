@@ -152,7 +152,7 @@ def other_casts(seed: int) -> list[Case]:
 def decode(seed: int) -> list[Case]:
     return [
         Blocks(f"{form.name} -> {short(dtype)}", Source(SQUARE, dtype), form.name, False)
-        for dtype in ("float32", "float16")
+        for dtype in ("float32", "float16", "bfloat16")
         for form in FORMATS
     ]
 
