@@ -1,13 +1,11 @@
 """Known values. The sweeps against NumPy and gguf are in test_conformance.py."""
 
-import gguf
 import ml_dtypes
 import numpy as np
 import pytest
 from support import run_python, same
 
 import vkcopy as vk
-from vkcopy.core.formats import FORMATS
 
 FP8 = ml_dtypes.float8_e4m3fn
 
@@ -36,31 +34,6 @@ def test_floats_clamp_to_integers():
     values = vk.asarray(np.float32([np.nan, -np.inf, -1.9, 1.9, 3e9]))
     same(values.astype("i4"), np.int32([0, -(2**31), -1, 1, 2**31 - 1]))
     same(values.astype("u1"), np.uint8([0, 0, 0, 1, 255]))
-
-
-def test_known_blocks():
-    assert vk.quantize(np.full(32, 17, "f4"), "q8_0")[:2].view("u2").item() == 0x3049
-    assert vk.quantize(np.zeros(32, "f4"), "Q4_0").numpy().tobytes() == b"\x00\x80" + b"\x88" * 16
-
-
-def test_the_format_table_agrees_with_gguf():
-    for form in FORMATS:
-        kind = gguf.GGMLQuantizationType[form.name.upper()]
-        assert (kind.value, *gguf.GGML_QUANT_SIZES[kind]) == form[1:4]
-
-
-@pytest.mark.parametrize("name", ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "mxfp4"])
-def test_unchecked_blocks_match_gguf_across_the_whole_range(name, rng):
-    values = rng.uniform(-1, 1, (4000, 32)) * np.exp2(rng.uniform(-97, 126, (4000, 1)))
-    values[:2000] = abs(values[:2000, :1]) * (1 + rng.integers(1, 3000, (2000, 32)) * 2.0**-23)
-    values[:500] = 1.01e-30 * (
-        1 + rng.integers(0, 1 << 12, (500, 1)) * rng.random((500, 32)) * 2.0**-23
-    )
-    values[-1, 0] = np.finfo("f4").max
-    values = values.astype("f4")
-    with np.errstate(all="ignore"):
-        expected = gguf.quants.quantize(values, gguf.GGMLQuantizationType[name.upper()])
-    same(vk.quantize(values, name, check_finite=False), expected)
 
 
 @pytest.mark.parametrize(
