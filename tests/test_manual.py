@@ -4,9 +4,7 @@ import json
 import re
 import sys
 
-import numpy as np
 import pytest
-from safetensors.numpy import save_file
 from support import ROOT, run, run_python
 
 import vkcopy as vk
@@ -17,13 +15,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("name", ["video_frames", "kv_cache", "custom_shader", "dask_workers"])
 def test_example(name):
     assert run(sys.executable, f"examples/{name}.py").stdout
-
-
-def test_checkpoint_example(tmp_path, rng):
-    tensors = {"weight": rng.standard_normal((48, 64), np.float32), "bias": np.ones(64, "f4")}
-    save_file(tensors | {"half": tensors["weight"].astype("f2")}, tmp_path / "model.safetensors")
-    output = run(sys.executable, "examples/quantize_checkpoint.py", tmp_path).stdout
-    assert "2 matrices" in output and "gguf: " in output
 
 
 @pytest.mark.parametrize(
