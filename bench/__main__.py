@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import vkcopy as vk
-from bench import calls, host, operations, report, sharing
+from bench import calls, host, operations, quantization, report, sharing
 from bench.cases import Case, check_output, traffic
 from bench.frameworks import CompiledTorch, Jax, Torch
 from bench.ggml import Ggml
@@ -18,7 +18,7 @@ from bench.timing import seconds
 FRAMEWORKS = {"torch": Torch, "compile": CompiledTorch, "jax": Jax}
 # Sets that bring their own peers. Each is a function of the torch module, or of None.
 ON_DEVICE = {"operations": operations.operations, "huge": operations.huge}
-WHOLE_JOBS = {"calls": calls.calls, "sharing": sharing.sharing, **host.SETS}
+WHOLE_JOBS = {"calls": calls.calls, "sharing": sharing.sharing, **host.SETS, **quantization.SETS}
 
 
 def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
