@@ -26,8 +26,12 @@ def _shared(torch, array: np.ndarray):
 
 def _transposes(torch) -> Iterator[Measurement]:
     host = Source((16384, 16384), "float16").host()
-    for where, place in (("shared memory", _shared), ("PyTorch's own tensors", to_cuda)):
-        src, dst, expected = place(torch, host), place(torch, host), to_cuda(torch, host)
+    for where, source, target in (
+        ("in shared memory", _shared, _shared),
+        ("from PyTorch's own tensor", to_cuda, _shared),
+        ("between PyTorch's own tensors", to_cuda, to_cuda),
+    ):
+        src, dst, expected = source(torch, host), target(torch, host), to_cuda(torch, host)
 
         def ours(src=src, dst=dst) -> None:
             src[0, :1].add_(0)  # PyTorch has had its turn, so the GPU must switch both ways
@@ -35,7 +39,7 @@ def _transposes(torch) -> Iterator[Measurement]:
 
         seconds = _race(torch, ours, lambda src=src, out=expected: out.copy_(src.T))
         assert torch.equal(dst, expected)
-        yield f"transpose f16 (16384,16384) in {where}", 2 * host.nbytes, seconds
+        yield f"transpose f16 (16384,16384) {where}", 2 * host.nbytes, seconds
 
 
 def _handovers(torch) -> Iterator[Measurement]:
@@ -70,7 +74,8 @@ def _weights(torch) -> Measurement:
     matrices = list(blocks.reshape(32, 14336, -1))
 
     def ours() -> list:
-        return [torch.from_dlpack(vk.dequantize(m, Q4_K, "bfloat16").cuda()) for m in matrices]
+        decoded = [vk.dequantize(m, Q4_K, "bfloat16") for m in matrices]
+        return [torch.from_dlpack(each.cuda()) for each in decoded]  # each would wait for the GPU
 
     def theirs() -> list:
         return [_decoded_by_pytorch(torch, torch.from_numpy(m).cuda()) for m in matrices]

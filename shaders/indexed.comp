@@ -22,6 +22,8 @@ void main() {
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
         uvec2 index = bounded(INDEX_TYPE, indices[k], extent, pushed_bounds());
         valid[k] = less64(index, extent);
+        if (SCATTERS != 0 && pushed_window_bits() != 0)
+            valid[k] = valid[k] && index.x >> pushed_window_bits() == pushed_window();
         uvec2 offset = valid[k] ? multiply_low64(index, stride) : uvec2(0);
         Run run = run_of(k);
         if (SCATTERS != 0) run.dst = add64(run.dst, offset);

@@ -7,17 +7,19 @@
 // Finding an element's source costs far more than moving it. So an invocation's packs lie a whole
 // number of steps apart along one axis, the walked one, and agree on all others. It locates one
 // pack's elements, and then only adds a constant for as long as the walked axis runs straight.
+//
+// Every element is loaded by itself, and one that is a constant is overwritten afterwards. With no
+// branch between them all loads are in flight at once, and the cache joins those of neighbours.
 
 #include "common/prelude.glsl"
 #include "abi/remap.glsl"
 #include "common/memory.glsl"
 #include "common/convert.glsl"
-#include "common/runs.glsl"
 #include "common/indices.glsl"
 
-uvec2 sources[MAX_PACK]; // a constant is read from the table
-uint constants;          // a bit for each element that is one
-uint straight;           // how far all elements can advance along the walked axis
+uint offsets[MAX_PACK]; // from the source's lowest byte; a constant has the nearest element's
+uvec4 constant_mask, constant_bits;
+uint straight; // how far all elements can advance along the walked axis
 
 // The source's coordinate, which is outside the axis only for a constant.
 int mapped(AxisRow axis, uint coordinate, out bool forwards) {
@@ -38,16 +40,23 @@ int mapped(AxisRow axis, uint coordinate, out bool forwards) {
     return -1;
 }
 
+// The bits of a pack that element e takes.
+uvec4 element_mask(uint e) {
+    uint byte = e * DST_SIZE, bits = ~0u >> (32 - 8 * min(DST_SIZE, 4)) << (byte % 4 * 8);
+    return mix(uvec4(0), uvec4(bits), lessThan(uvec4(0, 1, 2, 3) - byte / 4, uvec4(max(DST_SIZE / 4, 1))));
+}
+
 void locate_pack(int start) {
     uint rests[MAX_PACK];
     [[unroll]] for (int e = 0; e < PACK; e++) {
         rests[e] = clamp(start + e, 0, int(pushed.size) - 1);
-        sources[e] = pushed.src;
+        offsets[e] = pushed.origin;
     }
-    constants = 0;
+    constant_mask = constant_bits = uvec4(0);
     straight = ~0u;
     [[dont_unroll]] for (uint number = 0; number < pushed.rank; number++) {
         AxisRow axis = AxisRows(pushed.table).at[number];
+        uvec4 before = uvec4(0), after = uvec4(0);
         [[unroll]] for (uint e = 0; e < PACK; e++) {
             uint rest = divide(rests[e], axis.extent, axis.reciprocal), coordinate = rests[e] - rest * axis.extent;
             rests[e] = rest;
@@ -55,50 +64,29 @@ void locate_pack(int start) {
             int x = mapped(axis, coordinate, forwards);
             if (number == pushed.walked_axis)
                 straight = forwards ? min(straight, min(axis.src_extent - x, axis.extent - coordinate) - 1) : 0;
-            if ((constants >> e & 1) != 0) continue; // in a corner, the faster axis wins
-            if (uint(x) < axis.src_extent) {
-                sources[e] = add64(sources[e], multiply_low64(uvec2(x, 0), axis.stride));
-            } else {
-                sources[e] = advance(pushed.table, int(number * AXIS_ROW_BYTES + CONSTANTS_AT) + (x < 0 ? 0 : 16));
-                constants |= 1u << e;
-            }
+            offsets[e] += max(min(x, int(axis.src_extent) - 1), 0) * axis.stride;
+            if (x < 0) before |= element_mask(e);
+            if (x >= int(axis.src_extent)) after |= element_mask(e);
         }
+        // In a corner, the faster axis wins.
+        constant_bits |= (before & axis.before | after & axis.after) & ~constant_mask;
+        constant_mask |= before | after;
     }
 }
 
-bool sources_are_neighbours() {
-    uint differences = constants;
-    [[unroll]] for (uint e = 1; e < PACK; e++)
-        differences |= sources[e].x - sources[0].x - e * DST_SIZE | sources[e].y - sources[0].y;
-    return PACK > 1 && differences == 0;
-}
-
-// Each of these copies `count` packs, at most UNROLL, and leaves `sources` at the pack after them.
-
-void copy_neighbours(uvec2 dst, uint count) {
-    Pending packs[MAX_UNROLL];
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        uvec2 own = advance(dst, int(k * pushed.spacing * PACK * DST_SIZE));
-        packs[k] = begin_pack(Run(own, sources[0], k < count ? int(PACK) : 0, int(DST_SIZE), int(DST_SIZE), 0), 0, DST_SIZE);
-        sources[0] = add64(sources[0], pushed.src_spacing);
-    }
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        if (k < count) store(packs[k].dst, PACK * DST_SIZE, source_pack(packs[k], DST_SIZE));
-    }
-}
-
-void copy_elements(uvec2 dst, uint count, int start) {
+// Copies `count` packs, a constant, from the `done`-th after the located one.
+void copy_packs(int start, uint done, uint count) {
     uvec4 packs[MAX_UNROLL];
-    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        if (k >= count) break;
-        [[unroll]] for (uint e = 0; e < PACK; e++) {
-            set_element(packs[k], DST_SIZE, e, load(sources[e], DST_SIZE));
-            if ((constants >> e & 1) == 0) sources[e] = add64(sources[e], pushed.src_spacing);
-        }
+    [[unroll]] for (uint k = 0; k < count; k++) {
+        uvec2 src = advance(pushed.src, int(done + k) * pushed.src_spacing);
+        [[unroll]] for (uint e = 0; e < PACK; e++)
+            set_element(packs[k], DST_SIZE, e, load(add64(src, uvec2(offsets[e], 0)), DST_SIZE));
     }
-    store_pack(dst, packs[0], -start, int(pushed.size) - start);
-    [[unroll]] for (uint k = 1; k < UNROLL; k++) {
-        if (k < count) store(advance(dst, int(k * pushed.spacing * PACK * DST_SIZE)), PACK * DST_SIZE, packs[k]);
+    [[unroll]] for (uint k = 0; k < count; k++) {
+        uvec2 dst = advance(pushed.dst, (start + int((done + k) * pushed.spacing * PACK)) * int(DST_SIZE));
+        uvec4 pack = packs[k] & ~constant_mask | constant_bits;
+        if (count == 1) store_pack(dst, pack, -start, int(pushed.size) - start);
+        else store(dst, PACK * DST_SIZE, pack);
     }
 }
 
@@ -111,16 +99,12 @@ void main() {
 
     for (uint left = pushed.packs_each; left > 0 && start < size;) {
         locate_pack(start);
-        bool whole = start >= 0 && start + int(PACK) <= size, neighbours = sources_are_neighbours();
+        bool whole = start >= 0 && start + int(PACK) <= size;
         uint alike = whole ? min(left, straight / pushed.walked_step + 1) : 1;
+        uint done = 0;
+        for (; done + UNROLL <= alike; done += UNROLL) copy_packs(start, done, UNROLL);
+        for (; done < alike; done++) copy_packs(start, done, 1);
         left -= alike;
-        while (alike > 0) {
-            uint count = min(alike, UNROLL);
-            uvec2 dst = advance(pushed.dst, start * int(DST_SIZE));
-            if (neighbours && whole) copy_neighbours(dst, count);
-            else copy_elements(dst, count, start);
-            alike -= count;
-            start += int(count * stride);
-        }
+        start += int(alike * stride);
     }
 }

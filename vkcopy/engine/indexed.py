@@ -216,9 +216,7 @@ def _picks_columns(b: Builder, dst: Ref, table: Ref, indices: Sequence[Ref], how
     if len(indices[0].shape) != 1 or how.position != axis or to.dtype != table.layout.dtype:
         return False
     narrow = to.strides[axis] < SECTOR_BYTES and to.size >= 8 * to.shape[axis]
-    fits = (
-        to.size <= remap.max_elements(b.tuning, to.itemsize) and max(table.shape) < remap.MAX_EXTENT
-    )
+    fits = remap.fits(b.tuning, to, table.layout)
     on_device = Place.HOST not in (dst.place, table.place, indices[0].place)
     return (
         narrow

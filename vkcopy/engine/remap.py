@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vkcopy.core.abi.remap import Beyond
+from vkcopy.core.layout import make_layout
 from vkcopy.core.slicing import ALL, along
 from vkcopy.engine import copies, steps
 from vkcopy.engine.builder import Builder
 from vkcopy.engine.refs import Place, Ref
 from vkcopy.planner.axes import halves
-from vkcopy.planner.remap import MAX_EXTENT, AxisMap, max_elements, plan_remap
+from vkcopy.planner.remap import AxisMap, fits, plan_remap
 
 
 def remap(b: Builder, dst: Ref, src: Ref, maps: Sequence[AxisMap]) -> None:
@@ -22,9 +23,8 @@ def remap(b: Builder, dst: Ref, src: Ref, maps: Sequence[AxisMap]) -> None:
     if src.shape == dst.shape and not any(how.shift for how in maps):
         copies.copy(b, dst, src)
         return
-    too_large = dst.layout.size > max_elements(b.tuning, dst.layout.itemsize)
     too_far = src.place is Place.HOST and src.layout.nbytes > b.context.limits.buffer_bytes
-    if dst.layout.size > 1 and (too_large or too_far or max(src.shape) >= MAX_EXTENT):
+    if dst.layout.size > 1 and (too_far or not fits(b.tuning, dst.layout, src.layout)):
         axis = next(i for i, extent in enumerate(dst.shape) if extent > 1)
         middle = _place_to_cut(maps[axis], dst.shape[axis], src.shape[axis])
         later = [
@@ -36,6 +36,10 @@ def remap(b: Builder, dst: Ref, src: Ref, maps: Sequence[AxisMap]) -> None:
         remap(b, dst.sliced(along(axis, slice(middle, None))), src, later)
         return
 
+    if not src.layout.size:  # the kernel loads even where it writes a constant
+        nothing = make_layout(src.shape, (0,) * len(src.shape), src.layout.dtype)
+        b.run(plan_remap(b.tuning, dst.layout, nothing, maps), dst, b.constant(bytes(16), nothing))
+        return
     large = src.layout.nbytes >= b.tuning.small_copy_bytes
     turned = large and src.layout.axis_order != dst.layout.axis_order
     far = src.place is not Place.DEVICE and (large or src.place is Place.HOST)

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import product
 from math import gcd
 from typing import NamedTuple
 
@@ -76,16 +77,18 @@ def plan_indexed(
     traffic = 2 * SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
     head = struct.pack("<Qq", along.extent, along.stride)
     own = scatters, dtypes.CODES[indices.dtype]
+    in_windows = scatters and by_elements and bounds is Bounds.DROP
+    windows = _windows(tuning, along, dst.size) if in_windows else [(0, 0)]
 
     dispatches = []
-    for part in parts(tuning.limits, box, traffic):
+    for window, part in product(windows, parts(tuning.limits, box, traffic)):
         has_run = part.axes and not part.axes[0].first
         run, *outer = part.axes if has_run else (runs.ONE_ELEMENT, *part.axes)
         start = dst_phase + part.offsets[0] | (along.stride if scatters else 0)
         pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
         unroll = tuning.strided_unroll if pack > 1 or effects.scaling else tuning.element_unroll
         pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
-        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped)
+        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped, *window)
         dispatches.append(
             Dispatch(
                 pipeline,
@@ -97,6 +100,16 @@ def plan_indexed(
             )
         )
     return KernelPlan("scatter" if scatters else "gather", box.axes, dispatches)
+
+
+def _windows(tuning: Tuning, along: IndexedAxis, count: int) -> list[tuple[int, int]]:
+    """Scattered elements that share a sector merge in the cache, if each pass keeps to a window."""
+    step = max(abs(along.stride), 1)
+    bits = max(tuning.cached_bytes // step, 2).bit_length() - 1
+    windows = ceil_div(along.extent, 1 << bits)
+    crowded = count * SECTOR_BYTES >= 4 * along.extent * step
+    pays = crowded and 2 < windows <= tuning.most_windows
+    return [(number, bits) for number in range(windows)] if pays else [(0, 0)]
 
 
 def fits_one_group(tuning: Tuning, keys: Layout, arrays: Sequence[Layout]) -> bool:

@@ -9,12 +9,12 @@ from vkcopy.core.abi.common import SECTOR_BYTES, Bounds
 from vkcopy.core.abi.remap import AXIS_ROW, REMAP, AxisRow, Beyond, RemapJob
 from vkcopy.core.arithmetic import ceil_div, round_up
 from vkcopy.core.layout import Layout
-from vkcopy.planner.axes import NO_OFFSETS, Axis
+from vkcopy.planner.axes import NO_OFFSETS, Axis, moved
 from vkcopy.planner.conversion import moving_bits, pipeline_for
 from vkcopy.planner.plan import Dispatch, KernelPlan, reciprocal
 from vkcopy.planner.tuning import Tuning
 
-MAX_EXTENT = 1 << 29  # so that a coordinate plus a period fits 31 bits
+_MAX_EXTENT = 1 << 29  # so that a coordinate plus a period fits 31 bits
 _LEAST_INVOCATIONS = 1 << 17  # fewer would leave a large GPU idle
 
 
@@ -50,9 +50,11 @@ class _Walk(NamedTuple):
     spacing: int  # in packs
 
 
-def max_elements(tuning: Tuning, itemsize: int) -> int:
+def fits(tuning: Tuning, dst: Layout, src: Layout) -> bool:
+    """Whether one dispatch can take these."""
     limits = tuning.limits
-    return max(1, min(limits.submit_bytes // 4, limits.span_bytes // 4) // itemsize)
+    small = dst.nbytes <= min(limits.submit_bytes, limits.span_bytes) // 4
+    return small and src.high - src.low < limits.span_bytes and max(src.shape) < _MAX_EXTENT
 
 
 def plan_remap(
@@ -63,7 +65,7 @@ def plan_remap(
     indices: Layout | None = None,
     bounds: Bounds = Bounds.RAISE,
 ) -> KernelPlan:
-    """`dst` is dense, and has at most `max_elements`. `indices` is 1-D, for a LISTED axis."""
+    """The layouts must pass `fits`, and `dst` is dense. `indices` is 1-D, for a LISTED axis."""
     axes = _merged(list(map(_MappedAxis, dst.shape, src.shape, src.strides, maps))[::-1])
     conversion = moving_bits(dst.itemsize)
     pack = min(conversion.widest_pack, tuning.gathered_pack)
@@ -76,8 +78,10 @@ def plan_remap(
     each = max(1, min(each, packs // walk.spacing))
     spacing = walk.spacing if each > 1 else tuning.group_size
     count = ceil_div(packs, spacing * each) * spacing
+    walked = axes[walk.axis]
     job = RemapJob(
-        walk.step * axes[walk.axis].stride,
+        min(walk.step, walked.src_extent - 1) * walked.stride,  # a longer step is never taken
+        -src.low,
         count,
         dst.size,
         len(axes),
@@ -90,7 +94,8 @@ def plan_remap(
     )
     table = b"".join(_row(axis, indices.strides[0] if indices else 0) for axis in axes)
     groups = ceil_div(count, tuning.group_size)
-    dispatch = Dispatch(pipeline, groups, NO_OFFSETS, REMAP.parameters(job), table, 2 * dst.nbytes)
+    offsets = moved(NO_OFFSETS, Axis(1, 0, src.low), 1)
+    dispatch = Dispatch(pipeline, groups, offsets, REMAP.parameters(job), table, 2 * dst.nbytes)
     return KernelPlan("remap", [Axis(axis.extent, 0, 0) for axis in axes], [dispatch])
 
 
@@ -136,13 +141,14 @@ def _row(axis: _MappedAxis, index_stride: int) -> bytes:
             reciprocal(extent),
             shift,
             src_extent,
-            stride,
+            stride if src_extent > 1 else 0,
             how.beyond,
             mirror,
             period,
             reciprocal(period),
+            0,
             index_stride,
-            how.before,
-            how.after,
+            how.before * 16,  # cut to 16 bytes
+            how.after * 16,
         )
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -112,11 +113,13 @@ class Memory:
                 nbytes = part if kind in (Kind.SPARSE, Kind.IMPORTED) else buffer.needed_bytes
                 _allocate(partial(buffer.allocate, nbytes), allowed, fd)
             return Slab(buffer, kind, parts, mapped)
-        except DriverExhausted as error:
+        except DriverError as error:
+            if kind is Kind.IMPORTED:  # a wrong size is reported as a lack of memory
+                raise DeviceError(f"cannot import {size:,} bytes: {error}") from None
+            if not isinstance(error, DriverExhausted):
+                raise DeviceError(f"{context.info.name}: {error}") from error
             message = f"out of memory on {context.info.name} for {size:,} bytes: {error}"
             raise MemoryError(message) from None
-        except DriverError as error:
-            raise DeviceError(f"{context.info.name}: {error}") from error
 
 
 def _allocate(allocate: Callable[[int, int], None], types: Sequence[int], fd: int | None) -> None:
@@ -129,6 +132,7 @@ def _allocate(allocate: Callable[[int, int], None], types: Sequence[int], fd: in
             return
         except DriverError as error:
             failure = error
-            if fd is not None:
-                os.close(copy)
+            with suppress(OSError):  # NVIDIA's driver takes it after a failure too
+                if fd is not None and os.path.sameopenfile(copy, fd):
+                    os.close(copy)
     raise failure

@@ -23,6 +23,8 @@ class IndexedJob(NamedTuple):
     align_mask: Uint
     bounds: Byte
     zeroes_skipped: Byte  # a gather writes zeros for an index that it skips
+    window: Byte  # a scatter takes only the indices that give this, when shifted right by
+    window_bits: Byte  # this, unless it is 0
 
 
 INDEXED = Kernel(

@@ -22,25 +22,25 @@ class AxisRow(NamedTuple):
     reciprocal: Uint
     shift: Int
     src_extent: Uint
-    stride: SignedWide
+    stride: Int
     beyond: Uint
     mirror: Uint  # in the backward part of a period, x stands for mirror - x
     period: Uint
     period_reciprocal: Uint
+    unused: Uint
     index_stride: SignedWide
-    before: Quad  # the constants
+    before: Quad  # the constants, each repeated to fill a pack
     after: Quad
 
 
 AXIS_ROW = Record(AxisRow)
-CONSTANTS_AT = AXIS_ROW.dtype.itemsize - 32
-AXIS_ROW_BYTES = AXIS_ROW.dtype.itemsize
 
 
 class RemapJob(NamedTuple):
     """The table has an AxisRow for each axis, fastest first."""
 
-    src_spacing: SignedWide  # the bytes between the sources of an invocation's packs
+    src_spacing: Int  # the bytes between the sources of an invocation's packs
+    origin: Uint  # how far the source's first element is above its lowest byte, where `src` points
     count: Uint  # of invocations
     size: Uint  # in elements
     rank: Uint
