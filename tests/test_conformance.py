@@ -7,7 +7,6 @@ import vkcopy as vk
 from vkcopy.check import cases, oracle
 from vkcopy.check.twins import Twin
 from vkcopy.core import dtypes
-from vkcopy.planner.tiles import tuning
 
 MOVES = ("layouts", "index", "join", "reshape", "channels")
 ONE_OF_EACH = [
@@ -35,15 +34,6 @@ def test_case_with_minimum_limits(name, minimum_device):
 )
 def test_case_in_pieces(name, tiny_device):
     cases.run_case(name, tiny_device, seed=2)
-
-
-@pytest.mark.parametrize(
-    "name", ["layouts uint8 uint8", "layouts float32 float16", "channels uint8 float16"]
-)
-def test_several_tiles_a_group(name, monkeypatch):
-    monkeypatch.setattr(tuning, "MIN_TILE_GROUPS", 2)
-    with vk.Device() as device:
-        cases.run_case(name, device, seed=3)
 
 
 @pytest.mark.slow

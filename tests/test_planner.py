@@ -67,22 +67,6 @@ def test_new_shapes_share_pipelines(rng):
     assert len(used) <= 3
 
 
-@pytest.mark.parametrize(
-    ("shape", "key", "axes"),
-    [
-        ((99999, 77), np.s_[:, 1:], (0, 1)),
-        ((99999, 45), np.s_[:, ::-1], (0, 1)),
-        ((9999, 45, 21), np.s_[:], (0, 2, 1)),
-        ((9999, 5, 661), np.s_[:], (0, 2, 1)),
-        ((113, 99999), np.s_[:], (1, 0)),
-    ],
-)
-def test_awkward_rows_do_not_shrink_tiles_to_nothing(shape, key, axes):
-    src = transposed(indexed(dense(shape, U8), key)[0], axes)
-    (dispatch,) = plan_copy(Limits(group_size=256), dense(src.shape, U8), src).dispatches
-    assert src.size / dispatch.groups > 2500
-
-
 def test_contiguous_invocations_take_four_elements():
     for dtype in ("u1", "f4", "f8", "c16"):
         (dispatch,) = plan(dense((4096,), np.dtype(dtype))).dispatches

@@ -1,6 +1,6 @@
 // The tiled kernel's parameters and tables.
 //
-// A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tile_tables.py),
+// A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tiles/tables),
 // so one kernel serves square transposes, 3-channel images, many short axes, steps and reversals.
 // The last tiles along axes 0 and 1 may be ragged, and have tables of their own. Each set holds:
 //   the destination's rows  4 words: byte offset, position, elements, unused
