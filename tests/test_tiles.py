@@ -189,6 +189,7 @@ def test_inner_extents_of_a_small_permutation_share_a_pipeline():
         ((1000, 1000), "f4", "strips"),
         ((8001, 8003), "u1", "strips"),
         ((8192, 8192), "u1", "tiled"),
+        ((8208, 8192), "u1", "tiled"),
         ((4001, 4003), "f4", "tiled"),
     ],
 )

@@ -12,7 +12,9 @@ class StripTuning:
     load_bytes: int = 48  # that an invocation keeps in flight
     row_targets: tuple[int, ...] = (32, 64, 128, 256, 512, 1024)  # the lengths to try, in bytes
     steps: int = 8  # in a strip, at most; no more than MAX_STEPS
-    long_line_steps: int = 3  # in shorter lines, carrying tails saves too little
+    # Carrying tails beats tables where lines are this long, and aligned to no more than this.
+    long_line_steps: int = 3
+    odd_line_bytes: int = 4
     least_groups: int = 500  # fewer would leave a large GPU idle
     # The cost of starting each of these, and of sharing one element alone, in bytes of traffic.
     tile_cost: int = 8192

@@ -37,16 +37,18 @@ def _means(tuning: Tuning, conversion: Conversion, stepped: bool) -> tuple[Budge
 def gains_by_carrying(
     tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int]
 ) -> bool:
-    """Whether narrow elements go to long lines that start within sectors.
+    """Whether narrow elements are transposed into long lines that start almost anywhere.
 
     A tile that follows tables must then overlap its neighbour by a large part of itself.
     """
     if not conversion.moves_bits or conversion.src_size >= 4:
         return False
+    own = tuning.tiles.strips
     _, _, tile, walk = _stages(tuning, box.axes, box.offsets, conversion, phases)
-    is_long = tile.units >= tuning.tiles.strips.long_line_steps * tile.height
-    by_words = tile.sharing is not Sharing.BY_ELEMENTS
-    return walk.halo > 0 and is_long and (by_words or conversion.src_size == 1)
+    alignment = (walk.boundary - walk.slack) * conversion.dst_size
+    is_odd = walk.halo > 0 and alignment <= own.odd_line_bytes
+    is_long = tile.units >= own.long_line_steps * tile.height
+    return is_odd and is_long and tile.sharing is Sharing.BY_TRANSPOSING
 
 
 def _stages(
