@@ -1,5 +1,6 @@
 """Recordings and users' kernels."""
 
+import asyncio
 import gc
 import struct
 import threading
@@ -83,6 +84,28 @@ def test_other_threads_are_not_recorded():
         thread.start()
         thread.join()
     same(a, np.ones(4))
+
+
+@pytest.mark.parametrize("started_inside", [False, True])
+def test_other_tasks_are_not_recorded(started_inside):
+    ours, theirs = vk.zeros((2, 4))
+
+    async def other():
+        theirs.fill(1)
+        return theirs.tolist()
+
+    async def main():
+        task = None if started_inside else asyncio.create_task(other())
+        with vk.record() as graph:
+            assert await (task or asyncio.create_task(other())) == [1] * 4
+            ours.fill(2)
+        return graph
+
+    graph = asyncio.run(main())
+    same(ours, np.zeros(4))
+    theirs.fill(3)
+    graph.replay()
+    assert (ours.tolist(), theirs.tolist()) == ([2] * 4, [3] * 4)
 
 
 @pytest.fixture(scope="module")

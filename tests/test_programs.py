@@ -1,8 +1,10 @@
 """Random programs beside a NumPy model. `--hypothesis-profile long` runs many more."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 from support import TINY_LIMITS
@@ -35,9 +37,11 @@ def window(rng, pair, shape):
 class Programs(RuleBasedStateMachine):
     """Nothing waits except `download`, so missing barriers and early reuse have time to show."""
 
-    @initialize(tiny=st.booleans(), rng=seeds)
-    def start(self, tiny, rng):
-        self.device, self.pairs, self.graphs = device_for(tiny), [], []
+    @initialize(rng=seeds)
+    def start(self, rng):
+        self.pairs, self.graphs, self.ruined = [], [], []
+        self.other_thread = ThreadPoolExecutor(1)
+        self.upload(rng)
         self.upload(rng)
 
     def pick(self, rng):
@@ -54,7 +58,7 @@ class Programs(RuleBasedStateMachine):
     def upload(self, rng):
         shape = (*random_shape(rng, 60_000, max_rank=3), 6, 6)[:3]
         host = random_bits(rng, shape, TYPES[rng.integers(3)])
-        self.pairs.append((vk.asarray(host, device=self.device), host))
+        self.pairs.append((vk.asarray(host, device=device_for(rng.random() < 0.5)), host))
 
     @rule(rng=seeds)
     def copy(self, rng):
@@ -83,8 +87,44 @@ class Programs(RuleBasedStateMachine):
         array[to], model[to] = array[of], model[of]
 
     @rule(rng=seeds)
+    def take_into(self, rng):
+        dst, src = self.matching(rng)
+        rows = rng.integers(0, len(src[1]), len(dst[1]))
+        indices = vk.asarray(rows, device=device_for(rng.random() < 0.5))
+        vk.take(src[0].astype(dst[1].dtype), indices, 0, dst[0])
+        dst[1][...] = oracle.cast(src[1], dst[1].dtype)[rows]
+
+    @rule(rng=seeds)
+    def two_threads_at_once(self, rng):
+        (first, first_model), (second, second_model) = self.pick(rng), self.pick(rng)
+        moving = self.other_thread.submit(vk.asarray, first, device=second.device, copy=True)
+        oracle.require_same(second[::-1].copy().numpy(), second_model[::-1], any_nan=True)
+        self.pairs.append((moving.result(), first_model.copy()))
+
+    @rule(rng=seeds, elsewhere=st.booleans())
+    def ruin(self, rng, elsewhere):
+        """Until `report`, every other rule runs beside a fault that is not its own."""
+        array, model = self.pick(rng)
+        indices = vk.asarray([-1, len(model)], device=array.device)
+        result = self.in_thread(elsewhere, lambda: array[indices].copy())
+        self.ruined.append((result, np.stack([model[-1], np.zeros_like(model[0])])))
+
+    @precondition(lambda self: self.ruined)
+    @rule(rng=seeds, elsewhere=st.booleans())
+    def report(self, rng, elsewhere):
+        array, model = self.ruined.pop(rng.integers(len(self.ruined)))
+        with pytest.raises(IndexError):
+            self.in_thread(elsewhere, array.numpy)
+        self.pairs.append((array, model))
+
+    def in_thread(self, elsewhere, function):
+        return self.other_thread.submit(function).result() if elsewhere else function()
+
+    @rule(rng=seeds)
     def record(self, rng):
         dst, src = self.matching(rng)
+        if dst[0].device is not src[0].device:  # that would pass through the host
+            return
         with vk.record() as graph:
             dst[0][...] = src[0].copy()
         self.graphs.append((graph, dst[1], src[1]))
@@ -108,7 +148,13 @@ class Programs(RuleBasedStateMachine):
         oracle.require_same(array.numpy(), model, any_nan=True)
 
     def teardown(self):
-        for array, model in getattr(self, "pairs", ()):
+        if not hasattr(self, "pairs"):
+            return
+        while self.ruined:
+            self.report(np.random.default_rng(0), False)
+        self.other_thread.submit(vk.synchronize).result()
+        self.other_thread.shutdown()
+        for array, model in self.pairs:
             oracle.require_same(array.numpy(), model, any_nan=True)
 
 

@@ -31,11 +31,14 @@ def require_same(actual: np.ndarray, expected: np.ndarray, any_nan: bool = False
         )
 
 
-def cast(values: np.ndarray, dtype: np.dtype, saturate: bool = False) -> np.ndarray:
+def cast(
+    values: np.ndarray, dtype: np.dtype, saturate: bool = False, rounding: str = "truncate"
+) -> np.ndarray:
     """NumPy's cast, with vkcopy's rules where NumPy has none."""
     with np.errstate(all="ignore"):
         if dtypes.is_float(values.dtype) and dtype.kind in "iu":
             wide, info = np.nan_to_num(values.astype(np.float64), nan=0), np.iinfo(dtype)
+            wide = np.rint(wide) if rounding == "nearest" else wide
             high, low = wide >= float(info.max + 1), wide <= info.min
             result = np.where(high | low, 0, wide).astype(dtype)
             result[high], result[low] = info.max, info.min
@@ -50,13 +53,28 @@ def cast(values: np.ndarray, dtype: np.dtype, saturate: bool = False) -> np.ndar
 
 
 def scaled(
-    values: np.ndarray, scale: object, bias: object, dtype: np.dtype, saturate: bool = False
+    values: np.ndarray,
+    scale: object,
+    bias: object,
+    dtype: np.dtype,
+    saturate: bool = False,
+    rounding: str = "truncate",
 ) -> np.ndarray:
-    work = dtypes.working_type(dtype, values.dtype)
+    """Exact among integers; otherwise a product and a sum, each rounded to the working type."""
+    operands = [values, 1 if scale is None else scale, 0 if bias is None else bias]
+    if dtype.kind in "iu" and all(np.asarray(each).dtype.kind in "iub" for each in operands):
+        x, factor, offset = (np.asarray(each).astype(object) for each in operands)
+        exact, info = np.array(x * factor + offset, object, ndmin=1), np.iinfo(dtype)
+        exact = exact.clip(info.min, info.max) if saturate else exact
+        shape = np.broadcast_shapes(x.shape, factor.shape, offset.shape)
+        return (exact % (1 << 64)).astype(np.uint64).astype(dtype).reshape(shape)
+
+    is_wide = np.float64 in (dtype, values.dtype) or (dtype.kind in "iu" and dtype.itemsize >= 4)
+    work = np.float64 if is_wide else np.float32
     with np.errstate(all="ignore"):
         result = values.astype(work)
         if scale is not None:
             result = result * np.asarray(scale).astype(work)
         if bias is not None:
             result = result + np.asarray(bias).astype(work)
-    return cast(np.asarray(result), dtype, saturate)
+    return cast(np.asarray(result), dtype, saturate, rounding)
