@@ -2,12 +2,15 @@
 
 import json
 import re
+import runpy
 import sys
 
+import gguf
 import numpy as np
 import pytest
 import torch
 from support import ROOT, run, run_python, same
+from test_quantize_gguf import write as write_gguf
 
 import vkcopy as vk
 from bench import calls, expressions
@@ -15,9 +18,29 @@ from bench import calls, expressions
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("name", ["video_frames", "kv_cache", "custom_shader", "dask_workers"])
-def test_example(name):
-    assert run(sys.executable, f"examples/{name}.py").stdout
+@pytest.mark.parametrize(
+    "command",
+    ["video_frames.py --device cpu", "kv_cache.py", "custom_shader.py", "dask_workers.py"],
+)
+def test_example(command):
+    script, *arguments = command.split()
+    assert run(sys.executable, f"examples/{script}", *arguments).stdout
+
+
+def test_the_example_that_loads_a_gguf(tmp_path, rng):
+    kinds, values = gguf.GGMLQuantizationType, rng.standard_normal((2, 3, 256), np.float32)
+    chosen = [kinds.F32, kinds.F16, kinds.BF16, kinds.Q8_0, kinds.Q4_K]
+    stored = {kind.name: (vk.quantize(values, kind).numpy(), kind) for kind in chosen}
+    indices = np.int32([[257, -1, 1 << 30]])
+    path = write_gguf(tmp_path / "model.gguf", stored | {"indices": (indices, kinds.I32)})
+    assert "6 tensors" in run(sys.executable, "examples/load_gguf.py", path, "--device=cpu").stdout
+
+    load_all = runpy.run_path(ROOT / "examples/load_gguf.py")["load_all"]
+    loaded = load_all(gguf.GGUFReader(path), "cuda" if torch.cuda.is_available() else "cpu")
+    same(loaded["indices"].cpu().numpy(), indices)
+    for name, (data, kind) in stored.items():
+        expected = torch.from_numpy(gguf.quants.dequantize(data, kind)).bfloat16()
+        torch.testing.assert_close(loaded[name].cpu(), expected, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
