@@ -2,13 +2,26 @@
 #extension GL_GOOGLE_include_directive : require
 
 // Gather and scatter: a strided copy in which each run is moved by an index, on the source's side
-// or with SCATTERS on the destination's. A scatter's indices hold no repeats; see duplicates.comp.
+// or with SCATTERS on the destination's. Of a scatter's equal indices the last must win. A few
+// are compared here, and more have lost their repeats in duplicates.comp.
 
 #include "common/prelude.glsl"
 #include "abi/indexed.glsl"
 #include "common/memory.glsl"
 #include "common/strided.glsl"
 #include "common/indices.glsl"
+
+bool is_left_out(uvec2 index, int offset) {
+    Skipping skipping = Skippings(table_tail()).at[0];
+    if (skipping.rivals == 1) return skipping.window_bits != 0 && index.x >> skipping.window_bits != skipping.window;
+    bool repeated = false;
+    uint position = (skipping.first_offset + offset) / skipping.rival_step % skipping.rivals;
+    for (uint later = 1; position + later < skipping.rivals; later++) {
+        uvec2 rival = load_index(INDEX_TYPE, advance(pushed.indices, offset + int(later * skipping.rival_step)));
+        repeated = repeated || bounded(INDEX_TYPE, rival, table_head().xy, pushed_bounds()) == index;
+    }
+    return repeated;
+}
 
 void main() {
     locate_runs(true, NO_RESTART);
@@ -22,13 +35,12 @@ void main() {
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
         uvec2 index = bounded(INDEX_TYPE, indices[k], extent, pushed_bounds());
         valid[k] = less64(index, extent);
-        if (SCATTERS != 0 && pushed_window_bits() != 0)
-            valid[k] = valid[k] && index.x >> pushed_window_bits() == pushed_window();
         uvec2 offset = valid[k] ? multiply_low64(index, stride) : uvec2(0);
         Run run = run_of(k);
         if (SCATTERS != 0) run.dst = add64(run.dst, offset);
         else run.src = add64(run.src, offset);
         if (!valid[k] && pushed_zeroes_skipped() == 0) run.count = 0;
+        if (SCATTERS != 0 && is_left_out(index, places[k].extras.x)) run.count = 0;
         packs[k] = begin_pack(run, pack_numbers[k], SRC_SIZE);
     }
 

@@ -105,7 +105,12 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
         _check_only(b, direct, indices, axes, how)
         return
     along, keys, bounds = axes[0], indices[0], how.bounds
-    if len(indices) + len(how.counted) > 1 or keys.layout.size > 1:
+    counted = how.counted
+    counts_apart = all(direct.shape[n] > 1 or shape[axis] == 1 for n, axis in enumerate(counted, 1))
+    rivals = None
+    if len(indices) == 1 and counts_apart and (keys.place is Place.DEVICE or keys.layout.size == 1):
+        rivals = plans.few_rivals(b.tuning, keys.layout, counted, rows.layout.size)
+    if not rivals:
         counters = [b.zero_word(plans.counter(shape, axis)) for axis in how.counted]
         for number, counter in enumerate(counters, len(indices)):
             extent = direct.shape[number]
@@ -113,11 +118,13 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
             if extent == 1:  # the table is broadcast along this axis
                 counter.layout = plans.counter(shape, -1)
         along, keys = _combine(b, [*indices, *counters], axes, how, drops_repeats=True)
-        bounds = Bounds.DROP
-    walked, keys = _walked(direct, len(axes), keys, rows.shape, ())
+        bounds, counted, rivals = Bounds.DROP, (), plans.NO_RIVALS
+    walked, keys = _walked(direct, len(axes), keys, rows.shape, counted)
     keys = copies.resident(b, keys)
     layouts = walked, rows.layout, keys.layout
-    plan = plans.plan_indexed(b.tuning, *layouts, along, True, bounds, False, direct.phase, effects)
+    plan = plans.plan_indexed(
+        b.tuning, *layouts, along, True, bounds, False, direct.phase, effects, rivals
+    )
     status = _status(b, how, bounds) or [b.zero_word()]
     b.run(plan, direct, rows, keys, *status, scale, bias)
     copies.write_back(b, table, direct)

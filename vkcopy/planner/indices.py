@@ -39,6 +39,22 @@ class IndexedAxis(NamedTuple):
     start: int = 0  # the offset of index 0
 
 
+NO_RIVALS = IndexedAxis(1, 1)
+
+
+def few_rivals(tuning: Tuning, indices: Layout, counted: Shape, size: int) -> IndexedAxis | None:
+    """The line of indices that may repeat each other, if a scatter of `size` elements can afford
+    to compare them. Indices at different places along the `counted` axes never do."""
+    line = IndexedAxis(indices.size, indices.itemsize)
+    if counted:
+        (axis,) = set(range(len(indices.shape))) - set(counted)
+        line = IndexedAxis(indices.shape[axis], indices.strides[axis])
+    if line.extent == 1:
+        return NO_RIVALS
+    few = line.extent <= tuning.compared_indices and size * line.extent <= tuning.comparisons
+    return line if few and indices.c_contiguous else None
+
+
 def combined_axis(axes: Sequence[IndexedAxis]) -> IndexedAxis:
     """One axis that reaches all that these reach."""
     step = gcd(*[axis.stride for axis in axes if axis.extent > 1])
@@ -62,6 +78,7 @@ def plan_indexed(
     zeroes_skipped: bool,
     dst_phase: int,
     effects: Effects = NO_EFFECTS,
+    rivals: IndexedAxis = NO_RIVALS,
 ) -> KernelPlan:
     """The layouts have one shape. The indexed side has no strides where the indices move it."""
     conversion = conversion_of(dst.dtype, src.dtype, effects)
@@ -77,7 +94,7 @@ def plan_indexed(
     traffic = 2 * SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
     head = struct.pack("<Qq", along.extent, along.stride)
     own = scatters, dtypes.CODES[indices.dtype]
-    in_windows = scatters and by_elements and bounds is Bounds.DROP
+    in_windows = scatters and by_elements and bounds is Bounds.DROP and rivals.extent == 1
     windows = _windows(tuning, along, dst.size) if in_windows else [(0, 0)]
 
     dispatches = []
@@ -88,14 +105,16 @@ def plan_indexed(
         pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
         unroll = tuning.strided_unroll if pack > 1 or effects.scaling else tuning.element_unroll
         pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
-        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped, *window)
+        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped)
+        first_offset = part.offsets[2] if rivals.extent > 1 else 0
+        skipping = abi.Skipping(*window, rivals.extent, rivals.stride, first_offset)
         dispatches.append(
             Dispatch(
                 pipeline,
                 pipeline.groups_for(job.count),
                 part.offsets,
                 abi.INDEXED.parameters(indexed, encode_axes(outer)),
-                encode_table(outer, head),
+                encode_table(outer, head) + abi.SKIPPING.pack(*skipping),
                 part.size * traffic,
             )
         )

@@ -31,6 +31,9 @@ class Tuning:
     narrow_input_bytes: int = 128
     batched_input_bytes: int = 16 << 20
     batched_transpose_bytes: int = 256 << 10  # this much is served from the cache
+    # A scatter compares this many indices itself, and spares the passes that drop repeats.
+    compared_indices: int = 64
+    comparisons: int = 1 << 23
     # Random writes stay in the cache within a window of this size. Each window costs a pass.
     cached_bytes: int = 16 << 20
     most_windows: int = 8

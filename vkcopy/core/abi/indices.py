@@ -23,9 +23,21 @@ class IndexedJob(NamedTuple):
     align_mask: Uint
     bounds: Byte
     zeroes_skipped: Byte  # a gather writes zeros for an index that it skips
-    window: Byte  # a scatter takes only the indices that give this, when shifted right by
-    window_bits: Byte  # this, unless it is 0
 
+
+class Skipping(NamedTuple):
+    """The indices that a scatter leaves out. It follows the axes in the table."""
+
+    window: Uint = 0  # those that, shifted right by `window_bits`, are not this
+    window_bits: Uint = 0  # 0 for no windows
+    rivals: Uint = 1  # those that a later one repeats, in their line of this many
+    rival_step: Uint = 1  # the bytes between the indices of a line
+    first_offset: Uint = 0  # of this dispatch's first index, in their dense array
+    unused: Uint = 0
+    also_unused: Wide = 0
+
+
+SKIPPING = Record(Skipping)
 
 INDEXED = Kernel(
     "indexed",

@@ -1,4 +1,4 @@
-"""Stage 4: where a tile's rows lie, in the format of shaders/tile_tables.glsl."""
+"""Stage 4: where a tile's rows lie, in the format of shaders/tile/tables.glsl."""
 
 from collections.abc import Sequence
 from math import prod
