@@ -28,7 +28,7 @@ uvec2 with_array(uvec2 key, uint number, uvec2 address) {
 bool is_repeated(uvec2 key) {
     group_keys[gl_LocalInvocationID.x] = key;
     barrier();
-    for (uint later = gl_LocalInvocationID.x + 1; later < pushed.count; later++) {
+    for (uint later = gl_LocalInvocationID.x + 1; later < pushed.total; later++) {
         if (group_keys[later] == key) return true;
     }
     return false;
@@ -36,7 +36,7 @@ bool is_repeated(uvec2 key) {
 
 void main() {
     uint position = item_index(group_index(), 0);
-    start_place(0, min(position, pushed.count - 1));
+    start_place(0, min(position, pushed.total - 1));
     locate(1, true, NO_RESTART);
     uvec2 address = advance(pushed.dst, places[0].dst), key = pushed.origin;
     if (pushed_accumulates() != 0) key = load_index(DST_TYPE, address);
@@ -44,5 +44,5 @@ void main() {
     key = with_array(key, 1, advance(pushed.first, places[0].extras.x));
     key = with_array(key, 2, advance(pushed.second, places[0].extras.y));
     if (pushed_drops_repeats() != 0 && is_repeated(key)) key = SKIPPED;
-    if (position < pushed.count) store(address, DST_SIZE, key.xyxy);
+    if (position < pushed.total) store(address, DST_SIZE, key.xyxy);
 }

@@ -20,7 +20,7 @@ uvec2 row_address(uvec2 first, int row, int stride) {
 void main() {
     prepare_conversion();
     uint invocation = group_index() * GROUP + gl_LocalInvocationID.x;
-    if (invocation >= pushed.count) return;
+    if (invocation >= pushed.total) return;
     uint spacing = pushed.spacing;
     uint first_pack = invocation + divide(invocation, spacing, pushed.spacing_reciprocal) * spacing * (UNROLL - 1);
     int start = int(first_pack * PACK - (pushed.dst.x / DST_SIZE) % PACK);

@@ -92,7 +92,7 @@ void copy_packs(int start, uint done, uint count) {
 
 void main() {
     uint invocation = group_index() * GROUP + gl_LocalInvocationID.x;
-    if (invocation >= pushed.count) return;
+    if (invocation >= pushed.total) return;
     uint band = divide(invocation, pushed.spacing, pushed.spacing_reciprocal), stride = pushed.spacing * PACK;
     uint first_pack = invocation + band * pushed.spacing * (pushed.packs_each - 1);
     int start = int(first_pack * PACK - pushed.dst.x / DST_SIZE % PACK), size = int(pushed.size);

@@ -21,7 +21,7 @@
 void list_tiles() {
     uint turn = gl_LocalInvocationID.x;
     if (turn > tiles_per_group()) return;
-    uint tile = group_index() + turn * pushed.count;
+    uint tile = group_index() + turn * pushed.total;
     start_place(0, tile);
     locate(1, SCALING == BY_ARRAYS, NO_RESTART);
     bvec2 last = equal(places[0].first_two + 1, uvec2(pushed.axes[0].x, pushed.axes[1].x));
@@ -37,7 +37,7 @@ void list_tiles() {
 uvec2 source_of(uint turn) { return advance(pushed.src, int(TILE(turn, 1))); }
 
 void main() {
-    if (group_index() >= pushed.count) return;
+    if (group_index() >= pushed.total) return;
     list_tiles();
     prepare_conversion();
     barrier();

@@ -210,3 +210,12 @@ def test_a_masked_copy_scales_and_reads_first(rng):
     vk.copyto(a, 3, where=False)
     vk.copyto(a, 7, where=vk.asarray(np.ones(300, bool)))
     same(a, np.full(a.shape, 7, "u1"))
+
+
+@pytest.mark.parametrize("function", [np.shares_memory, np.may_share_memory])
+def test_numpy_sees_which_arrays_share_memory(function):
+    def answers(a):
+        pairs = (a, a), (a[::2], a[1::2]), (a[:3], a[3:]), (a[::-1], a[7:]), (a, a.copy()), (a, [1])
+        return [function(*pair) for pair in pairs]
+
+    assert answers(vk.zeros(8, "bfloat16")) == answers(np.zeros(8, "f2"))

@@ -1,32 +1,35 @@
 """The planner alone, with no device."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vkcopy.core.layout import dense, indexed, make_layout, transposed
+from vkcopy.core.abi.common import Scaling
+from vkcopy.core.layout import dense, make_layout, transposed
 from vkcopy.core.limits import Limits
-from vkcopy.planner.axes import axes_of, pieces, simplified
+from vkcopy.core.slicing import sliced
+from vkcopy.planner.axes import parts, simplified
+from vkcopy.planner.conversion import Effects
 from vkcopy.planner.copies import plan_copy
-from vkcopy.planner.plan import Scaling, reciprocal
+from vkcopy.planner.plan import reciprocal
+from vkcopy.planner.tuning import Tuning
 
 F32, F16, U8 = np.dtype("f4"), np.dtype("f2"), np.dtype("u1")
-LIMITS = Limits()
+TUNING = Tuning.for_device(Limits())
 
 
 def plan(src, dtype=None, **options):
     return plan_copy(
-        LIMITS, dense(src.shape, src.dtype if dtype is None else dtype), src, **options
+        TUNING, dense(src.shape, src.dtype if dtype is None else dtype), src, **options
     )
 
 
 def test_kernels():
     square = dense((512, 512), F32)
     assert plan(square).kernel == plan(square, F16).kernel == "contiguous"
-    assert plan(square, scaling=Scaling.SCALARS).kernel == "scale"
-    assert plan(transposed(square, None)).kernel == "tiled"
-    assert plan(indexed(square, np.s_[1:, 3:])[0]).kernel == "strided"
+    assert plan(square, effects=Effects(Scaling.BY_SCALARS, F32)).kernel == "scale"
+    assert plan(square.reversed_axes).kernel == "tiled"
+    assert plan(sliced(square, np.s_[1:, 3:])[0]).kernel == "strided"
     assert plan(transposed(dense((2, 512, 3072), F32), (1, 0, 2))).kernel == "strided"
 
 
@@ -37,17 +40,17 @@ def test_axes_merge():
 
 def test_a_fast_path_needs_both_sides():
     column = make_layout((4, 1), (12, 4), F32)
-    assert plan_copy(LIMITS, column, dense((4, 1), F32)).kernel == "strided"
+    assert plan_copy(TUNING, column, dense((4, 1), F32)).kernel == "strided"
 
 
 def test_reversal_on_both_sides_is_contiguous():
     backwards = make_layout((10, 10), (-40, -4), F32)
-    assert plan_copy(LIMITS, backwards, backwards).kernel == "contiguous"
+    assert plan_copy(TUNING, backwards, backwards).kernel == "contiguous"
 
 
 @given(st.permutations(range(4)), st.integers(-(2**40), 2**40), st.integers(-(2**40), 2**40))
 def test_the_stride_of_a_unit_axis_changes_nothing(order, first, second):
-    src = transposed(dense((64, 48, 3, 1), F32), order)
+    src = transposed(dense((64, 48, 3, 1), F32), tuple(order))
     dst = dense(src.shape, F32)
     odd = [
         make_layout(
@@ -55,22 +58,22 @@ def test_the_stride_of_a_unit_axis_changes_nothing(order, first, second):
         )
         for each, junk in ((dst, first), (src, second))
     ]
-    assert plan_copy(LIMITS, *odd) == plan_copy(LIMITS, dst, src)
+    assert plan_copy(TUNING, *odd) == plan_copy(TUNING, dst, src)
 
 
 def test_new_shapes_share_pipelines(rng):
     used = set()
     for _ in range(200):
         shape = tuple(rng.integers(2, 60, rng.integers(1, 5)).tolist())
-        src = transposed(dense(shape, F32), rng.permutation(len(shape)))
+        src = transposed(dense(shape, F32), tuple(rng.permutation(len(shape))))
         used |= {each.pipeline for each in plan(src, F16).dispatches}
-    assert len(used) <= 3
+    assert len(used) == len({each.kernel for each in used})
 
 
 def test_contiguous_invocations_take_four_elements():
     for dtype in ("u1", "f4", "f8", "c16"):
         (dispatch,) = plan(dense((4096,), np.dtype(dtype))).dispatches
-        assert dispatch.pipeline.pack * dispatch.pipeline.unroll >= 4
+        assert dispatch.pipeline.constants.pack * dispatch.pipeline.constants.unroll >= 4
 
 
 @given(st.integers(1, 2**31 - 1), st.integers(0, 2**31 - 1))
@@ -81,11 +84,11 @@ def test_division_by_reciprocal(extent, index):
 
 
 def test_pieces_of_a_64_gib_transpose_fit_32_bit_offsets():
-    src = transposed(dense((1 << 18, 1 << 18), U8), None)
-    box = simplified(axes_of(dense(src.shape, U8), src))
-    parts = list(pieces(box, 1 << 31, LIMITS.span_bytes))
-    assert sum(part.size for part in parts) == src.size
-    assert len(parts) <= 4096
-    for part in parts:
+    src = dense((1 << 18, 1 << 18), U8).reversed_axes
+    box = simplified(dense(src.shape, U8), src)
+    boxes = parts(Limits(submit_bytes=4 << 30), box, 2)
+    assert sum(part.size for part in boxes) == src.size
+    assert len(boxes) <= 4096
+    for part in boxes:
         for side in (1, 2):
             assert sum((axis.extent - 1) * abs(axis[side]) for axis in part.axes) < 1 << 31

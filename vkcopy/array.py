@@ -119,6 +119,7 @@ class Array(Exchangeable):
         return Array(self._storage, self._address, layout, self._writable)
 
     def swapaxes(self, axis1: int, axis2: int) -> Array:
+        """The view with these two axes exchanged."""
         return Array(
             self._storage, self._address, _swapped(self._layout, axis1, axis2), self._writable
         )
@@ -205,6 +206,7 @@ class Array(Exchangeable):
         )
 
     def fill(self, value: Any) -> None:
+        """Sets every element to one value."""
         indexing.write(self, ..., value)
 
     take = indexing.take

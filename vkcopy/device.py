@@ -105,7 +105,8 @@ DeviceLike = Device | DeviceName
 
 
 def _open_best(wanted: int | str | None, limits: dict[str, Any], owner: Any) -> Context:
-    gpu, problems, passed_over = discovery.start_vulkan(), [], False
+    gpu, passed_over = discovery.start_vulkan(), False
+    problems: list[str] = []
     for info in discovery.candidates(discovery.list_devices(gpu), wanted):
         problem = info.problem
         if info._capabilities:
@@ -159,10 +160,10 @@ def resolve(device: DeviceLike) -> Device:
         return known  # it is lost, and says so when it is used
     # Threads that get here together each open one, and all but the first close theirs again.
     opened = Device(device)
-    while id(known := _by_index.setdefault(opened.index, opened)) not in _open:
-        if _by_index.get(opened.index) is known:
+    while id(first := _by_index.setdefault(opened.index, opened)) not in _open:
+        if _by_index.get(opened.index) is first:
             _by_index.pop(opened.index, None)
-    if known is not opened:
+    if first is not opened:
         opened.close()
-    _by_name[device] = known
-    return known
+    _by_name[device] = first
+    return first

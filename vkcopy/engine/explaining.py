@@ -14,7 +14,7 @@ class Plan:
     """What a copy would do. Printing it shows the steps.
 
     Attributes:
-        kernel: The kernel that does most: "contiguous", "scale", "strided" or "tiled".
+        kernel: The kernel that does most: "contiguous", "scale", "strided", "tiled" or "select".
         shape: The shape that it sees after merging axes, slowest axis first.
         steps: A line for each step, in order.
     """

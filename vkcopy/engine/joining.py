@@ -78,7 +78,8 @@ def checked(inputs: Sequence[Layout], how: Joining, out: Layout | None) -> Joine
             raise IndexError(f"an array has at most {MAX_RANK} dimensions, not {rank}")
         axis = normalize_axis_index(axis, rank)
     frames, extents = zip(*map(_frames(axis, how.stacks).__getitem__, inputs))
-    frame, types = frames[0].shape, {}
+    frame = frames[0].shape
+    types: dict[np.dtype, None] = {}
     for each in dict.fromkeys(frames):
         types[each.dtype] = None
         if each.shape != frame:

@@ -28,7 +28,7 @@ def join(b: Builder, out: Ref | None, *rest: Any) -> None:
     *inputs, how = rest
     bundle = inputs[0] if isinstance(inputs[0], BundleRef) else None
     layouts = bundle.layouts if bundle else [each.layout for each in inputs]
-    joined = checked(layouts, Joining(*how), out and out.layout)
+    joined = checked(layouts, Joining(*how), out.layout if out else None)
     dst = out or b.result(dense(joined.shape, joined.dtype))
     if not dst.layout.size:
         return

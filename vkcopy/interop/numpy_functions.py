@@ -1,6 +1,7 @@
 """Keeps NumPy's functions on the device where vkcopy has one of the same name."""
 
 from collections.abc import Callable, Collection
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ def dispatch(
 ) -> Any:
     if not all(issubclass(each, vkcopy.Array | np.ndarray) for each in types):
         return NotImplemented
+    if function in (np.shares_memory, np.may_share_memory):
+        return _share_memory(function, *args, **kwargs)
     ours = ON_DEVICE.get(function)
     # NumPy's own code downloads the arrays. The functions that take `like=` have none.
     numpys = getattr(function, "_implementation", None)
@@ -34,3 +37,17 @@ def dispatch(
             raise
     downloaded = [np.asarray(each) if isinstance(each, vkcopy.Array) else each for each in args]
     return numpys(*downloaded, **kwargs)
+
+
+def _share_memory(function: Callable, a: Any, b: Any, /, *args: Any, **kwargs: Any) -> bool:
+    """NumPy looks only at addresses for this, so it can be given those of the device."""
+
+    def stand_in(array: vkcopy.Array) -> np.ndarray:
+        place = {"data": (array._address, True), "shape": array.shape, "strides": array.strides}
+        interface = place | {"typestr": f"V{array.itemsize}", "version": 3}
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+    both = isinstance(a, vkcopy.Array) and isinstance(b, vkcopy.Array)
+    if not both or a._context is not b._context or not a.size or not b.size:
+        return False
+    return bool(function(stand_in(a), stand_in(b), *args, **kwargs))

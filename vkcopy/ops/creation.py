@@ -73,7 +73,10 @@ def array(
     ndmin: int = 0,
     device: DeviceLike = None,
 ) -> Array:
-    """As `asarray`, but a copy by default, with leading axes added up to `ndmin` in all."""
+    """As `asarray`, but a copy by default, with leading axes added up to `ndmin` in all.
+
+    `subok` has no effect.
+    """
     result = asarray(object, dtype, order, device=device, copy=copy)
     return (
         result.reshape((1,) * (ndmin - result.ndim) + result.shape)
@@ -83,7 +86,7 @@ def array(
 
 
 def copy(a: Any, order: str | None = "K", subok: bool = False) -> Array:
-    """A new array with the values of `a`. `order` is as for `asarray`."""
+    """A new array with the values of `a`. `order` is as for `asarray`; `subok` has no effect."""
     return asarray(a, None, order, copy=True)
 
 
@@ -99,7 +102,7 @@ def astype(
 ) -> Array:
     """`x` as another type, in C order. Without `copy`, an `Array` of that type is returned as is.
 
-    `saturate` and `rounding` are as for `copyto`.
+    `device` is as for `asarray`, and `saturate` and `rounding` are as for `copyto`.
     """
     src, wanted = source(x), dtypes.element_type(dtype)
     if not copy and not saturate and layout_of(src).dtype == wanted:
@@ -110,7 +113,7 @@ def astype(
 
 
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> Array:
-    """`a` in C order, with at least one axis. It is copied only if it must be."""
+    """`a` as `dtype` in C order, with at least one axis. It is copied only if it must be."""
     result = asarray(a, dtype, "C")
     return result if result._layout.shape else result.reshape(1)
 
@@ -131,7 +134,8 @@ def from_dlpack(obj: Any, /, *, device: DeviceLike = None, copy: bool | None = N
 def _new_layout(
     shape: ShapeLike, dtype: DTypeLike | None, order: str | None, like: Layout | None = None
 ) -> Layout:
-    return _dense(dtype, order, like, *(shape if type(shape) is tuple else as_integers(shape)))
+    extents = shape if type(shape) is tuple else as_integers(shape)
+    return _dense(dtype, order, like, *extents)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -306,7 +310,10 @@ class _PinnedMemory:
 def pinned_empty(
     shape: ShapeLike, dtype: DTypeLike | None = float, *, device: DeviceLike = None
 ) -> np.ndarray:
-    """A NumPy array that `device` reads and writes with no staging. It outlives `close()`."""
+    """A NumPy array that `device` reads and writes with no staging. It outlives `close()`.
+
+    `shape` and `dtype` are as for `empty`.
+    """
     context, layout = resolve(device)._context, dense(as_shape(shape), dtypes.element_type(dtype))
     context.queue.check_usable()
     memory = np.asarray(_PinnedMemory(context.memory.transfers.allocate(layout.nbytes)))

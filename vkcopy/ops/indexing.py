@@ -264,7 +264,10 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Array:
 
 
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
-    """The inverse of `take_along_axis`: writes `values`, which broadcast, into `arr`."""
+    """The inverse of `take_along_axis`: writes `values`, which broadcast, into `arr`.
+
+    With None for `axis`, `indices` count through the flattened array.
+    """
     dst, index = destination(arr), source(indices)
     rows = source(values, layout_of(dst).dtype)
     context = context_of(dst, rows, index)

@@ -25,7 +25,7 @@ _BACKWARDS = slice(None, None, -1)
 
 
 def _array(a: Any) -> Array:
-    return a if type(a) is View._public else asarray(a)
+    return a if type(a) is View._public else asarray(a)  # type: ignore[return-value]
 
 
 def transpose(a: Any, axes: ShapeLike | None = None) -> Array:
@@ -125,7 +125,7 @@ def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
 
 
 def broadcast_to(array: Any, shape: ShapeLike, subok: bool = False) -> Array:
-    """A read-only view that repeats `array` to fill `shape`."""
+    """A read-only view that repeats `array` to fill `shape`. `subok` has no effect."""
     array, extents = _array(array), as_shape(shape)
     if len(array._layout.shape) > len(extents):
         raise ValueError(f"cannot broadcast shape {array.shape} to {extents}, which has fewer axes")
@@ -139,7 +139,10 @@ def _repeated(array: Array, shape: Shape) -> Array:
 
 
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Array, ...]:
-    """The arrays in their common shape. One that has to repeat becomes a read-only view."""
+    """The arrays in their common shape. One that has to repeat becomes a read-only view.
+
+    `subok` has no effect.
+    """
     arrays = list(map(_array, args))
     shape = layouts.common_shape(*[each._layout.shape for each in arrays])
     return tuple([a if a._layout.shape == shape else _repeated(a, shape) for a in arrays])

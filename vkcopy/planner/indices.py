@@ -111,7 +111,7 @@ def plan_indexed(
         dispatches.append(
             Dispatch(
                 pipeline,
-                pipeline.groups_for(job.count),
+                pipeline.groups_for(job.total),
                 part.offsets,
                 abi.INDEXED.parameters(indexed, encode_axes(outer)),
                 encode_table(outer, head) + abi.SKIPPING.pack(*skipping),

@@ -91,11 +91,11 @@ def strided(
         table = _table_with_steps(run, outer)
     return Dispatch(
         pipeline,
-        pipeline.groups_for(job.count),
+        pipeline.groups_for(job.total),
         box.offsets,
         STRIDED.parameters(job, encode_axes(outer)),
         table,
-        max(box.size * traffic, job.count * SECTOR_BYTES // 2),
+        max(box.size * traffic, job.total * SECTOR_BYTES // 2),
     )
 
 
@@ -120,7 +120,7 @@ def plan_select(
         dispatches.append(
             Dispatch(
                 pipeline,
-                pipeline.groups_for(job.count),
+                pipeline.groups_for(job.total),
                 part.offsets,
                 SELECT.parameters(job, encode_axes(outer)),
                 _table_with_steps(run, outer),

@@ -31,7 +31,7 @@ class Source(IntEnum):
 class RunsJob(NamedTuple):
     """Runs of one length, which the axes pick. An invocation's item is one pack of one run."""
 
-    count: Uint  # of items
+    total: Uint  # of items
     rank: Uint
     packs: Uint  # in a run
     packs_reciprocal: Uint

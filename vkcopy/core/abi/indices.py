@@ -13,7 +13,7 @@ class IndexedJob(NamedTuple):
     The table's head holds the extent and the stride of the axis that they index, 64 bits each.
     """
 
-    count: Uint
+    total: Uint
     rank: Uint
     packs: Uint
     packs_reciprocal: Uint
@@ -54,7 +54,7 @@ COMBINED_ARRAYS = 3
 class CombineJob(NamedTuple):
     """After its axes, the table has an IndexArray for each of the index arrays."""
 
-    count: Uint
+    total: Uint
     rank: Uint
     origin: Wide  # the key of indices that are all zero
     arrays: Byte

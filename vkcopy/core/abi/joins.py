@@ -52,7 +52,7 @@ class InterleaveJob(NamedTuple):
     """The table has a Column for each column."""
 
     first_row: SignedWide
-    count: Uint  # of invocations
+    total: Uint  # of invocations
     size: Uint  # in elements
     spacing: Uint  # the packs between an invocation's packs
     spacing_reciprocal: Uint

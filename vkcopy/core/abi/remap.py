@@ -41,7 +41,7 @@ class RemapJob(NamedTuple):
 
     src_spacing: Int  # the bytes between the sources of an invocation's packs
     origin: Uint  # how far the source's first element is above its lowest byte, where `src` points
-    count: Uint  # of invocations
+    total: Uint  # of invocations
     size: Uint  # in elements
     rank: Uint
     packs_each: Uint

@@ -7,7 +7,7 @@ from vkcopy.core.abi.records import Byte, Int, Kernel, Short, Uint
 
 
 class TiledJob(NamedTuple):
-    count: Uint  # of groups
+    total: Uint  # of groups
     rank: Uint
     step: Int  # the destination's without packs; else the columns to an overlapping next tile
     src_rows: Short

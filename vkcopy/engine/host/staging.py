@@ -34,7 +34,7 @@ def pinned_view(context: Context, array: np.ndarray) -> View | None:
         return None
     first = array.ctypes.data
     storage = context.memory.transfers.find(first + layout.low, layout.high - layout.low, array)
-    return storage and View(storage, storage.address - layout.low, layout)
+    return View(storage, storage.address - layout.low, layout) if storage else None
 
 
 def is_pinned(context: Context, array: np.ndarray) -> bool:

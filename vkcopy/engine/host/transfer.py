@@ -140,11 +140,12 @@ class Stream(Step):
         # Beside a byte-swapped array, a pinned one's view could hide an overlap.
         native = all([each.dtype.isnative for each in hosts])
         seen = with_pinned_views(context, operands) if native else operands
-        all_pinned = all([isinstance(each, View) for each in seen])
+        views = [each for each in seen if isinstance(each, View)]
+        all_pinned = len(views) == len(seen)
         if self.progress or not all_pinned or any(may_overlap(hosts[0], a) for a in hosts[1:]):
             return Way.STAGED, self._staged_piece_bytes(limits.piece_bytes, operands), seen
         # With nothing to stage, pieces need no waits. They only bound temporaries and submits.
-        whole = self.one_pass and all([each._aligned for each in seen])
+        whole = self.one_pass and all([each._aligned for each in views])
         return Way.PINNED, limits.bus_bytes if whole else limits.piece_bytes, seen
 
     def _staged_piece_bytes(self, usual: int, operands: Sequence[Operand]) -> int:
