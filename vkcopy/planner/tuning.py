@@ -16,7 +16,7 @@ class Tuning:
     # The loads that an invocation keeps in flight, in each kernel.
     contiguous_unroll: int = 2  # where a pack's source is short, or a lookup table has to pay off
     strided_unroll: int = 2
-    element_unroll: int = 4  # in a gather or scatter of single elements
+    element_unroll: int = 4  # in a gather or scatter of single elements; its shader allows 4
     interleave_unroll: int = 8
     remap_unroll: int = 4
     remap_rounds: int = 4  # of that many packs, which share the work of locating their elements
