@@ -10,6 +10,7 @@ import numpy as np
 import vkcopy as vk
 from vkcopy.check import oracle
 from vkcopy.check.blocks import block_cases
+from vkcopy.check.numpy_cases import numpy_cases
 from vkcopy.check.samples import Rng, hard_values, random_bits
 from vkcopy.check.twins import Twin, random_shape
 from vkcopy.core import dtypes
@@ -164,17 +165,19 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
         cases[f"saturate {name}"] = partial(saturating_casts, src=np.dtype(name))
     scaled = pairs("f4 f4", "f8 f8", "f4 f2", "u1 f2", "i8 f4", "f2 i2")
     for position, (src, dtype) in enumerate(scaled):
-        for family in FAMILIES if position == 0 else [list(FAMILIES)[position % 3]]:
+        for family in (
+            FAMILIES if src == dtype or src.itemsize == 8 else [list(FAMILIES)[position % 3]]
+        ):
             cases[f"scale {family} {src} {dtype}"] = partial(
                 scales, family=family, src=src, dtype=dtype
             )
-    for src, dtype in [*zip(SIZES, SIZES), *pairs("f4 f2", "u1 f4")]:
+    for src, dtype in [*zip(SIZES, SIZES), *pairs("f4 f2", "u1 f4", "i8 f4")]:
         cases[f"layouts {src} {dtype}"] = partial(layouts, src=src, dtype=dtype)
         cases[f"index {src} {dtype}"] = partial(gathers_and_scatters, src=src, dtype=dtype)
         cases[f"join {src} {dtype}"] = partial(joins, types=list(dict.fromkeys([src, dtype])))
     for src, dtype in pairs("u1 f2", "f4 f8"):
         cases[f"channels {src} {dtype}"] = partial(channel_scales, src=src, dtype=dtype)
-    return cases | block_cases()
+    return cases | block_cases() | numpy_cases()
 
 
 CASES = _all_cases()
