@@ -15,6 +15,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--validate", action="store_true", help="run under the validation layer")
+    parser.addoption("--thorough", action="store_true", help="in tests/drivers, leave nothing out")
 
 
 def pytest_configure(config):
@@ -39,8 +40,9 @@ def vulkan_calls(tmp_path_factory):
         "vulkan_spy.c", tmp_path_factory.mktemp("spy")
     )
 
-    def calls(program):
-        lines = run_python(program, LD_PRELOAD=str(spy), PYTHONUNBUFFERED="1").stdout.splitlines()
+    def calls(program, **env):
+        env |= {"LD_PRELOAD": f"{spy} {env.get('LD_PRELOAD', '')}", "PYTHONUNBUFFERED": "1"}
+        lines = run_python(program, **env).stdout.splitlines()
         return [line[4:] for line in lines[lines.index("start") :] if line.startswith("spy ")]
 
     return calls
