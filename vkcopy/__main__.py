@@ -1,4 +1,4 @@
-"""Lists the Vulkan devices, checks one against NumPy, or shows a few copies."""
+"""Lists the Vulkan devices, checks one against NumPy, times its kernels, or shows a few copies."""
 
 import argparse
 import platform
@@ -53,7 +53,24 @@ def check(only: str) -> int:
     print(describe(device._context.info), *failures, sep="\n")
     passed = len(names) - len(failures)
     print(f"{passed} of {len(names)} cases match, in {perf_counter() - start:.0f} s")
-    return int(bool(failures))
+    if failures:
+        return 1
+    return 0 if only else report_speed(device)
+
+
+def report_speed(device: vk.Device) -> int:
+    from vkcopy.check.oracle import Mismatch
+    from vkcopy.check.speed import rates
+
+    try:
+        (_, plain), *others = rates(device).items()
+    except Mismatch as error:
+        print(f"FAILED {error}")
+        return 1
+    print(f"A plain copy reads and writes {plain / 1e9:,.1f} GB/s. As a share of that:")
+    for name, rate in others:
+        print(f"  {name:<18}{rate / plain:5.0%}")
+    return 0
 
 
 def demo() -> int:
@@ -86,13 +103,15 @@ def demo() -> int:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m vkcopy", description=__doc__)
     parser.add_argument(
-        "command", nargs="?", choices=["devices", "check", "demo"], default="devices"
+        "command", nargs="?", choices=["devices", "check", "speed", "demo"], default="devices"
     )
     parser.add_argument("--only", default="", help="check only the cases with this in their name")
     options = parser.parse_args()
     try:
         if options.command == "check":
             return check(options.only)
+        if options.command == "speed":
+            return report_speed(vk.default_device())
         return demo() if options.command == "demo" else list_devices()
     except vk.DeviceError as error:
         sys.exit(f"vkcopy: {error}")
