@@ -5,7 +5,6 @@ import re
 import shutil
 import struct
 import sys
-import zipfile
 
 import pytest
 from support import ROOT, run, run_python
@@ -97,18 +96,23 @@ def test_a_missing_build_tool_names_its_package():
 
 
 @pytest.mark.slow
-def test_a_wheel_from_the_sdist_works_elsewhere(tmp_path):
-    source = tmp_path / "source"
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "*.so", "spirv", "build", "*.egg-info")
-    )
-    run(sys.executable, "-m", "build", "--outdir", tmp_path, source)
-    (wheel,) = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        assert {"vkcopy/py.typed", "vkcopy/runtime/KOMPUTE_LICENSE"} <= set(archive.namelist())
-        archive.extractall(tmp_path / "site")
-    code = "assert '/site/' in vk.__file__ and vk.ones((2, 3)).T.astype('f2').numpy().all()"
-    run_python(code, cwd=tmp_path / "site")
+def test_the_manylinux_wheel_works_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    built = shutil.ignore_patterns(".*", "*.so", "spirv", "build", "dist", "*.egg-info")
+    shutil.copytree(ROOT, source, ignore=built)
+    tools = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    run(source / "scripts/wheel", PATH=tools, PYTHONPATH="")
+    (wheel,) = source.glob("dist/*manylinux*.whl")
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel)
+    shutil.rmtree(source)
+
+    assert (site / "vkcopy/py.typed").exists()
+    assert (site / "vkcopy/runtime/KOMPUTE_LICENSE").exists()
+    assert not list(site.rglob("libvulkan*"))
+    assert {each.name for each in site.glob("vkcopy/spirv/*")} == {each.name for each in SPIRV}
+    elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
+    run_python(f"assert vk.__file__.startswith({str(site)!r})", **elsewhere)
+    run(sys.executable, "-m", "vkcopy", "check", "--only", "layouts float32", **elsewhere)
 
 
 def test_the_validation_layer_is_on_exactly_when_asked(pytestconfig):
