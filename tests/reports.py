@@ -29,6 +29,7 @@ def _radv_memory(heaps, local, host, window):
 # These four were read from Mesa 25.0.7's drivers, and tests/drivers compares their memory types.
 RADEON = {
     "name": "Radeon RX 6800",
+    "vendor": 0x1002,
     "type": DISCRETE,
     "api_version": 1 << 22 | 4 << 12,
     "driver": "",
@@ -62,6 +63,7 @@ RENOIR = RADEON | {
     **_radv_memory([1454022656, 2908053504], local=1, host=0, window=1),
 }
 _INTEL = RADEON | {
+    "vendor": 0x8086,
     "queue_families": [31],
     "maxComputeWorkGroupCount": (65535, 65535, 65535),
     "sparseAddressSpaceSize": 16380 * GIB,
@@ -96,6 +98,7 @@ NO_LOCAL_MEMORY = RADEON | {
 # The heaps are those that vulkaninfo lists for an RTX 2070 Super. The first type has no flags.
 NVIDIA = RADEON | {
     "name": "NVIDIA",
+    "vendor": 0x10DE,
     "queue_families": [15, 12, 14],
     "sparseAddressSpaceSize": 1 << 40,
     "maxBufferSize": 1 << 40,

@@ -92,6 +92,11 @@ def test_shaders(report, shaders, doubles):
     assert (limits.shader_class, limits.doubles) == (shaders, doubles)
 
 
+def test_only_intel_is_short_of_registers():
+    many = [able(each).limits.many_registers for each in (RADEON, NVIDIA, ARC, METEOR_LAKE)]
+    assert many == [True, True, False, False]
+
+
 def test_only_what_a_device_has_is_enabled():
     assert able(RADEON).float32_controls == ieee_controls(32)
     assert able(MOLTENVK).float32_controls == ("shaderSignedZeroInfNanPreserveFloat32",)

@@ -72,6 +72,7 @@ inline py::dict report_of(vk::PhysicalDevice device) {
     const vk::PhysicalDeviceProperties basic = device.getProperties();
     py::dict report;
     report["name"] = basic.deviceName.data();
+    report["vendor"] = basic.vendorID;
     report["type"] = uint32_t(basic.deviceType);
     report["api_version"] = basic.apiVersion;
     if (basic.apiVersion < VK_API_VERSION_1_2) return report;

@@ -37,6 +37,8 @@ class Limits:
     narrow_storage: bool = False
     # Shaders may multiply and add in float64, which rounds to nearest even.
     doubles: bool = False
+    # An invocation can hold well over 128 words in registers.
+    many_registers: bool = False
 
     @property
     def shader_class(self) -> str:

@@ -12,6 +12,7 @@ _VULKAN_1_2 = 1 << 22 | 2 << 12
 _COMPUTE, _SPARSE_BINDING = 2, 8  # VkQueueFlagBits
 _DEDICATED_ONLY, _EXPORTABLE, _IMPORTABLE = 1, 2, 4  # VkExternalMemoryFeatureFlagBits
 _NOT_INDEPENDENT = 2  # VkShaderFloatControlsIndependence: all float widths share one mode
+_INTEL = 0x8086  # Vulkan does not report registers, and Intel's GPUs have 128 for an invocation
 _LARGEST_SUBMIT_BYTES = 8 << 30
 
 _EXTERNAL_MEMORY = "VK_KHR_external_memory_fd"
@@ -143,4 +144,5 @@ def _limits(report: dict[str, Any], kind: str, memory: MemoryChoice, queue_flags
         and has_ieee(16)
         and report["denormBehaviorIndependence"] != _NOT_INDEPENDENT,
         doubles="shaderFloat64" in features and has_ieee(64),
+        many_registers=report["vendor"] != _INTEL,
     )
