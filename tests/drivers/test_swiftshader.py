@@ -12,10 +12,11 @@ from support import run, run_python
 
 from vkcopy.check.cases import CASES
 
-# It is slow, so these repeats with other types wait for --thorough.
-REPEATS = re.compile(
-    r"cast contiguous (?!float16|uint8)|cast \w+ (?!float16|float32|uint8|int64)"
-    r"|saturate (?!bfloat16)|channels float32|\w*quantize (?!q8_0).* (bfloat16|float32)"
+# It is slow. So without --thorough it runs the cases that start from uint8 or float16, which are
+# the types that its shaders treat in their own way, and a few more.
+SAMPLE = re.compile(
+    r"((?!int\d|float\d|complex\d).)* (uint8|float16)"
+    r"|reshape|saturate bfloat16|scale contiguous float32|layouts complex128"
 )
 FAMILIES = sorted({name.split()[0] for name in CASES})
 
@@ -35,7 +36,7 @@ def test_it_opens_with_the_least_that_we_need():
 def test_cases(family, pytestconfig):
     names = [name for name in CASES if name.split()[0] == family]
     if not pytestconfig.getoption("--thorough"):
-        names = [name for name in names if not REPEATS.match(name)]
+        names = list(filter(SAMPLE.match, names))
     assert names
     program = f"""
         from vkcopy.check.cases import run_case
