@@ -49,8 +49,9 @@ def plan_quantize(
     by_row = weighted and form.importance is Importance.BY_ROW
     searches = weighted or form.importance is Importance.BY_BLOCK
     # Loading together costs a little time, which a search hides. It pays where a sub-block is long,
-    # and where the values come over the bus.
-    together = form.sub_length == 32 and (searches or values.itemsize == 4)
+    # and where the values come over the bus. But it takes a register or two that a search may need.
+    many_registers = tuning.limits.many_registers
+    together = form.sub_length == 32 and (many_registers if searches else values.itemsize == 4)
     lanes = form.length // form.sub_length
     pipeline = pipeline_for(
         tuning,
@@ -59,6 +60,7 @@ def plan_quantize(
         1,
         1,
         *(form.ggml_type, form.nbytes, form.length, form.sub_length, together, weighted, by_row),
+        many_registers,
         variant=form.family,
         group_size=SOLO_GROUP_SIZE if lanes == 1 else SHARING_GROUP_SIZE,
     )

@@ -22,11 +22,33 @@ struct Grid {
     float low, range, steps;
 };
 
-// Sets the codes, and returns steps / range. `lowest` is the least of the values.
+// 32 values, weights and codes overflow Intel's registers. So there a trial keeps no codes, and
+// rounds a value again at each use.
+const bool ROUNDS_AGAIN = MANY_REGISTERS == 0 && SUB_LENGTH == 32;
+
+struct Rounding {
+    float low, inverse, top;
+} rounding;
+
+float rounded(float value) {
+    precise float position = rounding.inverse * (value - rounding.low);
+    return clamp(roundEven(position), 0.0, rounding.top);
+}
+
+float trial_code(float value, float kept) { return ROUNDS_AGAIN ? rounded(value) : kept; }
+
+// A driver that saw the same roundings in two passes would keep the first one's after all.
+void forget_codes() {
+    if (ROUNDS_AGAIN) rounding.low = uintBitsToFloat(floatBitsToUint(rounding.low) ^ opaque_zero());
+}
+
+// Sets the rounding and its codes, and returns steps / range. `lowest` is the least of the values.
 float round_to_grid(Grid grid, float lowest, float top) {
     // A range of zero is as good as a tiny one of its sign.
     float range = grid.range == 0.0 ? uintBitsToFloat(floatBitsToUint(grid.range) | 7u << 23) : grid.range;
     float inverse = quotient_of(grid.steps, range);
+    rounding = Rounding(grid.low, inverse, top);
+    if (ROUNDS_AGAIN) return inverse;
     EACH_VALUE(i) {
         precise float position = inverse * (values[i] - grid.low);
         codes[i] = roundEven(position);
@@ -47,8 +69,9 @@ vec2 miss(Line line, float value, float code, bool absolute) {
 // As bits, which compare as the errors do even if they are subnormal.
 uint error_of(Line line, bool absolute) {
     precise float error = 0.0;
+    forget_codes();
     EACH_VALUE(i) {
-        vec2 factors = miss(line, values[i], codes[i], absolute);
+        vec2 factors = miss(line, values[i], trial_code(values[i], codes[i]), absolute);
         error += (absolute ? factors.x : factors.x * factors.y) * weights[i];
     }
     uint bits = floatBitsToUint(error);
@@ -56,7 +79,7 @@ uint error_of(Line line, bool absolute) {
         error = 0.0;
         for (uint i = opaque_zero(); i < SUB_LENGTH; i++) {
             vec3 entry = entry_at(i);
-            error += lifted_product(vec3(miss(line, entry.x, entry.z, absolute), entry.y));
+            error += lifted_product(vec3(miss(line, entry.x, trial_code(entry.x, entry.z), absolute), entry.y));
         }
         bits = floatBitsToUint(lowered(error));
     }
@@ -67,9 +90,10 @@ uint error_of(Line line, bool absolute) {
 bool fit_line(float sum_w, float sum_x, bool faint, out Line line) {
     precise float sum_c = 0.0, sum_cc = 0.0, sum_cx = 0.0;
     EACH_VALUE(i) {
-        precise float weighted = weights[i] * codes[i];
+        float code = trial_code(values[i], codes[i]);
+        precise float weighted = weights[i] * code;
         sum_c += weighted;
-        sum_cc += weighted * codes[i];
+        sum_cc += weighted * code;
         sum_cx += weighted * values[i];
     }
     vec3 a = vec3(sum_w, sum_w, sum_cc), b = vec3(sum_cc, sum_cx, sum_x);
@@ -136,6 +160,7 @@ Line search_with_offset(float top, Trials trials) {
             best_grid = grid;
         }
     }
+    if (ROUNDS_AGAIN) EACH_VALUE(i) codes[i] = rounded(values[i]);
     [[dont_flatten]] if (tiny) best = line_of_tiny_values(range > 0.0 ? inverse : LIFT, low);
     return best;
 }

@@ -45,7 +45,14 @@ QUANTIZE = Kernel(
     operands=("dst", "src", "importance", "variances", "status"),
     job=QuantizeJob,
     axes=4,
-    constants=(*_FORMAT, "sub_length", "loads_together", "weighted", "uses_row_variance"),
+    constants=(
+        *_FORMAT,
+        "sub_length",
+        "loads_together",
+        "weighted",
+        "uses_row_variance",
+        "many_registers",
+    ),
     includes=_families(to_encode=True),
 )
 DEQUANTIZE = Kernel(
