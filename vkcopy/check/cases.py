@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -152,6 +153,18 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
         table.verify(any_nan=src != dtype)
 
 
+def as_if_large(device: vk.Device, rng: Rng, case: Callable[[vk.Device, Rng], None]) -> None:
+    """Takes a small case to the tiled kernel that otherwise serves only tens of megabytes."""
+    context, usual = device._context, device._context.tuning
+    context.tuning = replace(usual, tiles=replace(usual.tiles, tables_from_bytes=0))
+    context.routes.clear()
+    try:
+        case(device, rng)
+    finally:
+        context.tuning = usual
+        context.routes.clear()
+
+
 def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
     def pairs(*names: str) -> list[tuple[np.dtype, np.dtype]]:
         return [(np.dtype(a), np.dtype(b)) for a, b in map(str.split, names)]
@@ -177,6 +190,8 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
         cases[f"join {src} {dtype}"] = partial(joins, types=list(dict.fromkeys([src, dtype])))
     for src, dtype in pairs("u1 f2", "f4 f8"):
         cases[f"channels {src} {dtype}"] = partial(channel_scales, src=src, dtype=dtype)
+    for name in [name for name in cases if name.startswith(("layouts", "channels", "scale tiled"))]:
+        cases[f"large {name}"] = partial(as_if_large, case=cases[name])
     return cases | block_cases() | numpy_cases()
 
 
