@@ -23,24 +23,36 @@ bool is_left_out(uvec2 index, int offset) {
     return repeated;
 }
 
+uvec2 indices[MAX_UNROLL];
+bool left_out[MAX_UNROLL];
+
+void judge_index(uint k, uvec2 extent) {
+    if (k >= UNROLL) return;
+    indices[k] = bounded(INDEX_TYPE, indices[k], extent, pushed_bounds());
+    left_out[k] = SCATTERS != 0 && is_left_out(indices[k], places[k].extras.x);
+}
+
 void main() {
     locate_runs(true, NO_RESTART);
     uvec2 extent = table_head().xy, stride = table_head().zw;
-    uvec2 indices[MAX_UNROLL];
     [[unroll]] for (uint k = 0; k < UNROLL; k++)
         indices[k] = load_index(INDEX_TYPE, advance(pushed.indices, places[k].extras.x));
+    // RADV leaves a loop rolled that has another inside, and then keeps the arrays in scratch
+    // memory. UNROLL is at most 4 here.
+    judge_index(0, extent);
+    judge_index(1, extent);
+    judge_index(2, extent);
+    judge_index(3, extent);
 
     Pending packs[MAX_UNROLL];
     bool valid[MAX_UNROLL];
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        uvec2 index = bounded(INDEX_TYPE, indices[k], extent, pushed_bounds());
-        valid[k] = less64(index, extent);
-        uvec2 offset = valid[k] ? multiply_low64(index, stride) : uvec2(0);
+        valid[k] = less64(indices[k], extent);
+        uvec2 offset = valid[k] ? multiply_low64(indices[k], stride) : uvec2(0);
         Run run = run_of(k);
         if (SCATTERS != 0) run.dst = add64(run.dst, offset);
         else run.src = add64(run.src, offset);
-        if (!valid[k] && pushed_zeroes_skipped() == 0) run.count = 0;
-        if (SCATTERS != 0 && is_left_out(index, places[k].extras.x)) run.count = 0;
+        if (left_out[k] || (!valid[k] && pushed_zeroes_skipped() == 0)) run.count = 0;
         packs[k] = begin_pack(run, pack_numbers[k], SRC_SIZE);
     }
 

@@ -31,12 +31,16 @@ class Limits:
     coherent_transfers: bool = False
     # Memory can be exported and imported as file descriptors.
     external_memory: bool = False
+    # Any array may come to be shared with CUDA, so all are allocated for export.
+    may_meet_cuda: bool = False
     # Shaders may use 8-, 16- and 64-bit integers, and float16 conversions give IEEE's bits.
     native_types: bool = False
     # Shaders may load and store 8 and 16 bits.
     narrow_storage: bool = False
     # Shaders may multiply and add in float64, which rounds to nearest even.
     doubles: bool = False
+    # An invocation can hold well over 128 words in registers.
+    many_registers: bool = False
 
     @property
     def shader_class(self) -> str:

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from vkcopy.runtime.context import Context
 
 SPARSE_PART_BYTES = 1 << 30  # every device can allocate this much at once
+# On an H100 a transpose of gigabytes runs at half speed in exportable memory, unless that is bound
+# sparsely. Binding takes time, so smaller slabs go without.
+SPARSE_FROM_BYTES = 256 << 20
 
 
 class Memory:
@@ -89,7 +92,8 @@ class Memory:
 
     def _array_slab(self, size: int) -> Slab:
         limits, types = self._context.limits, self._context.capabilities.memory.arrays
-        if size > limits.allocation_bytes:
+        gains = limits.may_meet_cuda and limits.sparse_bytes and size >= SPARSE_FROM_BYTES
+        if gains or size > limits.allocation_bytes:
             return self._slab(Kind.SPARSE, types, size, False)
         return self._slab(Kind.POOLED, types, size, limits.unified_memory)
 
@@ -98,9 +102,9 @@ class Memory:
     ) -> Slab:
         context = self._context
         gpu, limits = context.open_gpu(), context.limits
-        # Only a slab that was allocated for export can be shared, and any array may meet CUDA.
         external = limits.external_memory and (
-            kind in (Kind.SHARED, Kind.IMPORTED) or (kind is not Kind.PINNED and not mapped)
+            kind in (Kind.SHARED, Kind.IMPORTED)
+            or (kind is not Kind.PINNED and limits.may_meet_cuda)
         )
         step = min(SPARSE_PART_BYTES, limits.allocation_bytes) if kind is Kind.SPARSE else size
         parts = [min(step, size - start) for start in range(0, size, step)]

@@ -55,7 +55,9 @@ class Bridge:
         """Where CUDA sees an address. Mapping takes a millisecond or two, once for each slab."""
         slab = storage.slab
         self.context.queue.check_usable()
-        if slab.kind is Kind.IMPORTED or (slab.kind is Kind.POOLED and slab.mapped is not None):
+        if slab.kind is Kind.IMPORTED or not (
+            slab.kind is Kind.SHARED or self.context.limits.may_meet_cuda
+        ):
             raise DeviceError("CUDA cannot map this array's memory; copy it to a shared array")
         slab.cuda = slab.cuda or driver.Mapping(self.ordinal, slab)
         return slab.cuda.address + address - slab.address
