@@ -119,9 +119,8 @@ class Array(Exchangeable):
         return Array(self._storage, self._address, layout, self._writable)
 
     def swapaxes(self, axis1: int, axis2: int) -> Array:
-        return Array(
-            self._storage, self._address, _swapped(self._layout, axis1, axis2), self._writable
-        )
+        layout = _swapped(self._layout, operator.index(axis1), operator.index(axis2))
+        return Array(self._storage, self._address, layout, self._writable)
 
     def squeeze(self, axis: ShapeLike | None = None) -> Array:
         """The view without the axes of one element at `axis`, or without all of them."""
@@ -251,10 +250,10 @@ def _reshaped(layout: Layout, *shape: int) -> tuple[Layout | None, Shape]:
     return layouts.reshaped(layout, extents), extents
 
 
-@lru_cache(maxsize=1024, typed=True)
+@lru_cache(maxsize=1024)
 def _swapped(layout: Layout, *axes: int) -> Layout:
     order = list(range(len(layout.shape)))
-    first, second = (normalize_axis_index(operator.index(axis), len(order)) for axis in axes)
+    first, second = (normalize_axis_index(axis, len(order)) for axis in axes)
     order[first], order[second] = second, first
     return layout.select_axes(order)
 

@@ -49,6 +49,13 @@ def destination(obj: Any, overwritten: bool = False) -> Operand:
     return tensors.destination(obj, overwritten)
 
 
+def on_host(obj: Any, dtype: np.dtype | None = None) -> np.ndarray:
+    """For counts and other small arguments that the host itself reads."""
+    if isinstance(obj, np.ndarray):
+        _refuse_masked(obj)
+    return np.asarray(obj, dtype)
+
+
 def _refuse_masked(obj: np.ndarray) -> None:
     if "numpy.ma" in sys.modules and np.ma.is_masked(obj):
         raise TypeError("vkcopy has no masks, and this array has masked elements; pass .filled()")

@@ -17,8 +17,9 @@ from vkcopy.engine.calls import call
 from vkcopy.engine.operands import layout_of
 from vkcopy.engine.refs import Ref
 from vkcopy.engine.remap import remap
+from vkcopy.engine.view import View
 from vkcopy.errors import UnsupportedMode
-from vkcopy.ops.arguments import context_of, sized, source
+from vkcopy.ops.arguments import context_of, on_host, sized, source
 from vkcopy.ops.indexing import take
 from vkcopy.planner.remap import AxisMap
 
@@ -44,7 +45,7 @@ Literal = tuple[Shape, np.dtype, bytes]
 
 
 def _literal(obj: Any) -> Literal:
-    array = np.asarray(obj)
+    array = np.asarray(obj) if type(obj) is int else on_host(obj)
     if array.dtype.hasobject:
         raise TypeError(f"expected numbers of one type, not {obj!r}")
     return array.shape, array.dtype, array.tobytes()
@@ -160,8 +161,9 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
     """
     src = source(a)
     if type(repeats) is not int:
-        counts = np.asarray(repeats)
-        counts = counts.astype(np.intp, casting="same_kind" if counts is repeats else "unsafe")
+        is_array = isinstance(repeats, np.ndarray | View)
+        counts = on_host(repeats, None if is_array else np.dtype(np.intp))
+        counts = counts.astype(np.intp, casting="same_kind")
         if counts.size != 1 or counts.ndim > 1:
             layout = layout_of(src)
             shape = (layout.size,) if axis is None else layout.shape or (1,)

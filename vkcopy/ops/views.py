@@ -17,6 +17,7 @@ from vkcopy.core.layout import Layout, Shape, ShapeLike, as_integers, as_shape, 
 from vkcopy.core.slicing import ALL, along
 from vkcopy.engine.view import View
 from vkcopy.ops.creation import asarray
+from vkcopy.ops.indexing import element
 
 if TYPE_CHECKING:
     from vkcopy.array import Array
@@ -120,8 +121,11 @@ def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
         raise ValueError("Axes must be different.")
     if not (-rank <= first < rank and -rank <= second < rank):
         raise ValueError(f"Axes={axes} out of range for array of ndim={rank}.")
-    turned = flip(m, [(), (second,), (first, second), (first,)][k % 4])
-    return turned.swapaxes(first, second) if k % 2 else turned
+    turns = int(k) % 4
+    if int(k) != k:
+        raise TypeError(f"k must be a whole number, not {k!r}")
+    turned = flip(m, [(), (second,), (first, second), (first,)][turns])
+    return turned.swapaxes(first, second) if turns % 2 else turned
 
 
 def broadcast_to(array: Any, shape: ShapeLike, subok: bool = False) -> Array:
@@ -188,8 +192,13 @@ def _parts(layout: Layout, cuts: int | Shape, axis: int) -> list[tuple[Layout, i
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Array, ...]:
-    """A view for each index along `axis`, without that axis."""
+    """A view for each index along `axis`, without that axis.
+
+    The elements of a 1-D array are read-only copies, as `x[i]` is.
+    """
     x = _array(x)
+    if len(x._layout.shape) == 1:
+        x = element(x)
     shape, strides = x._layout.shape, x._layout.strides
     if not shape:
         raise ValueError("Input array must be at least 1-d.")
