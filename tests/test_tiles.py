@@ -134,6 +134,15 @@ def test_odd_transposes(dtype, tiling_device, rng):
         assert np.array_equal(device_buffer.numpy(), buffer), shape
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+def test_strips_that_start_less_aligned_than_their_steps(dtype, rng):
+    for count, length, width in product([7, 13], range(100, 140), [3, 5]):
+        host = rng.integers(1, 120, (count, length, width)).astype(dtype)
+        result = vk.zeros((count, width, length), dtype)
+        result[...] = vk.asarray(host).mT
+        assert np.array_equal(result.numpy(), host.mT), host.shape
+
+
 @pytest.mark.parametrize("shape", [(40001, 3), (3001, 45), (97, 67, 7)])
 def test_scaling_in_place_touches_each_element_once(shape, tiling_device, rng):
     host = rng.integers(0, 99, shape).astype("f4")

@@ -79,7 +79,9 @@ class Bridge:
     def move(self, view: View, target: Context) -> View | None:
         """A copy for another `Device`, made without the host if that is the same GPU."""
         origin, (low, high) = view._context, view._span
-        if origin.capabilities.device_uuid != target.capabilities.device_uuid or low == high:
+        same_gpu = origin.capabilities.device_uuid == target.capabilities.device_uuid
+        mappable = origin.limits.may_meet_cuda and target.limits.may_meet_cuda
+        if not same_gpu or not mappable or view._storage.slab.kind is Kind.IMPORTED or low == high:
             return None
         storage = target.memory.arrays.allocate(high - low)
         for context in (origin, target):

@@ -45,8 +45,7 @@ def gains_by_carrying(
         return False
     own = tuning.tiles.strips
     _, _, tile, walk = _stages(tuning, box.axes, box.offsets, conversion, phases)
-    alignment = (walk.boundary - walk.slack) * conversion.dst_size
-    is_odd = walk.halo > 0 and alignment <= own.odd_line_bytes
+    is_odd = walk.halo > 0 and walk.alignment <= own.odd_line_bytes
     is_long = tile.units >= own.long_line_steps * tile.height
     return is_odd and is_long and tile.sharing is Sharing.BY_TRANSPOSING
 

@@ -16,6 +16,7 @@ class Walk(NamedTuple):
     """The fields that StripsJob also has mean the same here."""
 
     groups: int
+    alignment: int  # in bytes, of the lines' parts that whole steps write
     strips: int
     across_first: bool
     steps: int
@@ -56,16 +57,19 @@ def walk_of(
             halo = 0
     strips = max(1, (units - halo - 1) // (steps * height - halo) + 1)
 
+    # A halo moves the start of every strip but the first, so those may be less well aligned.
+    start_bits = alignment | halo * unit_length * dst_size
     tail_bytes = boundary * src_size if carries else 0
     line_words = (height * unit_length * src_size + tail_bytes + 3) // 4
     fields = (
         places * strips,
+        alignment,
         strips,
         tile.tiles_across < strips,  # the shorter way first keeps neighbours close in time
         steps,
         halo,
         boundary,
-        max(0, boundary - alignment // dst_size),
+        max(0, boundary - (start_bits & -start_bits) // dst_size),
         *_pitch_and_skew(line_words, tile, tile.spare_bytes - tile.lines * tail_bytes),
     )
     return tuple.__new__(Walk, fields)
