@@ -112,6 +112,11 @@ uint to_float32(uint type, uvec2 bits, bool to_odd) {
         uint magnitude = type_kind(type) == SIGNED ? uint(abs(int(value))) : value;
         if (magnitude >= 1u << 24) value = (value | ((value & 255) + 255)) & ~255u;
     }
+#ifndef NATIVE_TYPES
+    // SwiftShader rounds twice from 2^31 on. These two parts are exact, so only their sum rounds.
+    precise float sum = float(value & ~255u) + float(value & 255);
+    if (width(type) == 32 && type_kind(type) == UNSIGNED) return floatBitsToUint(sum);
+#endif
     return floatBitsToUint(type_kind(type) == SIGNED ? float(int(value)) : float(value));
 }
 

@@ -16,7 +16,7 @@ from vkcopy.check.cases import CASES
 # the types that its shaders treat in their own way, and a few more.
 SAMPLE = re.compile(
     r"((?!int\d|float\d|complex\d).)* (uint8|float16)"
-    r"|reshape|saturate bfloat16|scale contiguous float32|layouts complex128"
+    r"|reshape|cast tiled uint32|saturate bfloat16|scale contiguous float32|layouts complex128"
 )
 FAMILIES = sorted({name.split()[0] for name in CASES})
 
