@@ -10,6 +10,10 @@ from support import same
 import vkcopy as vk
 from vkcopy.check.samples import random_bits
 from vkcopy.check.twins import Twin
+from vkcopy.engine.explaining import explained_steps
+from vkcopy.ops.copying import copy_call
+from vkcopy.runtime.commands import Batch
+from vkcopy.runtime.queue import Queue
 
 TYPES = [np.dtype("f4"), np.dtype("f2"), np.dtype(ml_dtypes.float8_e4m3fn)]
 
@@ -145,3 +149,30 @@ def test_explain():
     assert vk.explain(a, a, scale=2).kernel == "scale"
     assert vk.explain(a[:, 1:], b[:, 1:].T, reshape=True).kernel == "strided"
     assert str(vk.explain(a.reshape(30, 127), b.T)).startswith("tiled over (30, 127)")
+
+
+@pytest.mark.parametrize("key", [np.s_[::-1], np.s_[:, ::-1], np.s_[::-1, ::-1], np.s_[::-2]])
+@pytest.mark.parametrize("unified", [False, True])
+def test_explain_says_what_runs_for_a_reversed_host_array(key, unified, device, monkeypatch, rng):
+    host, launches, add = rng.random((300, 200), "f4")[key], [], Queue.add
+
+    def spy(queue, works, *rest):
+        for first, *_ in works:
+            launches.extend([w[0] for w in first.works] if isinstance(first, Batch) else [first])
+        add(queue, works, *rest)
+
+    with vk.Device(unified_memory=unified and device._context.limits.unified_memory) as own:
+        a, out = vk.empty(host.shape, "f4", device=own), np.zeros((300, 200), "f4")[key]
+        monkeypatch.setattr(Queue, "add", spy)
+        for operands in ((a, host), (out, a)):
+            call = copy_call(*operands, "same_kind", True, None, None, False, False, "truncate")
+            lines = explained_steps(*call)
+            assert vk.explain(*operands).steps == tuple(map(str, lines))
+            plans = [line for line in lines if not isinstance(line, str)]
+            said = [own._context.programs.launch(d)[0] for plan in plans for d in plan.dispatches]
+            launches.clear()
+            vk.copyto(*operands)
+            assert [(x.algorithm, x.grid) for x in launches] == [
+                (x.algorithm, x.grid) for x in said
+            ]
+    same(out, host)

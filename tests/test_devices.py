@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -123,7 +124,8 @@ def test_the_default_reopens_after_close():
 
 def test_threads_from_a_cold_start():
     run_python("""
-        from concurrent.futures import ThreadPoolExecutor
+        import time
+from concurrent.futures import ThreadPoolExecutor
 
         def work(seed):
             host = np.random.default_rng(seed).random((300 + 90 * seed, 400))
@@ -149,6 +151,30 @@ def test_close_while_threads_work(pinned):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
+
+
+def test_close_at_any_moment_of_any_transfer(rng):
+    host, order = rng.integers(0, 99, (600, 1000), "i4"), np.arange(600)[::-1]
+    transfers = [
+        lambda a: vk.copyto(a, host),
+        lambda a: same(a.numpy(), host),
+        lambda a: same(vk.take(a, order, 0, np.empty_like(host)), host[::-1]),
+        lambda a: same(vk.concatenate([a[:300], host[300:]]), host),
+    ]
+
+    def work(transfer, a):
+        with pytest.raises(vk.DeviceError, match="closed"):
+            while True:
+                transfer(a)
+
+    with ThreadPoolExecutor(4) as pool:
+        for delay in rng.uniform(0, 0.05, 15):
+            with vk.Device(**MINIMUM_LIMITS | {"piece_bytes": 1 << 20}) as device:
+                a = vk.asarray(host, device=device)
+                workers = [pool.submit(work, transfer, a) for transfer in transfers]
+                time.sleep(delay)
+            for worker in workers:
+                worker.result(timeout=60)
 
 
 def test_a_lost_device_raises_and_stays_lost():

@@ -8,7 +8,7 @@ from support import same
 
 import vkcopy as vk
 
-ROWS, WIDTH = 80_000, 1000  # 320 MB of int32
+ROWS, WIDTH = 80_000, 500  # 320 MB of int64
 
 
 def mapped_twice(path, size, offset=0):
@@ -44,37 +44,37 @@ def test_mappings_overlap_as_their_offsets_do(statement, tmp_path, tiny_device, 
 
 
 def flat_join(table, order):
-    out = np.empty(table[:, ::-1].size, "i4")
+    out = np.empty(table[:, ::-1].size, "i8")
     vk.concatenate([table[:, ::-1]], axis=None, out=out)
     return out.reshape(table.shape)[:, ::-1]
 
 
 def take_by_host_indices(table, order):
-    out = np.empty(table.shape, "i4")
+    out = np.empty(table.shape, "i8")
     vk.take(table, order, 0, out)
     return out[::-1]
 
 
 def take_into_a_transposed_out(table, order):
-    out = np.empty((ROWS // 200, 200, WIDTH), "i4")
+    out = np.empty((ROWS // 200, 200, WIDTH), "i8")
     vk.take(table, order.reshape(-1, 200).T, 0, out.transpose(1, 0, 2))
     return out.reshape(table.shape)[::-1]
 
 
 def take_one_row(table, order):
-    out = np.empty((1, *table.shape), "i4")
+    out = np.empty((1, *table.shape), "i8")
     vk.take(table[None], [0], 0, out)
     return out[0]
 
 
 def scatter_of_transposed_rows(table, order):
-    a = vk.empty(table.shape, "i4")
+    a = vk.empty(table.shape, "i8")
     a[order.reshape(-1, 200).T] = table.reshape(-1, 200, WIDTH).transpose(1, 0, 2)
     return a[::-1]
 
 
 def scatter_of_one_row(table, order):
-    a = vk.empty((1, *table.shape), "i4")
+    a = vk.empty((1, *table.shape), "i8")
     a[[[0]]] = table[None, None]
     return a[0]
 
@@ -93,7 +93,7 @@ def scatter_of_one_row(table, order):
 )
 def test_staging_is_bounded(path, monkeypatch, rng):
     """Each path gives back a view that equals the table, and may take that much for it."""
-    noise = rng.integers(0, 1 << 30, ROWS + WIDTH, "i4")
+    noise = rng.integers(0, 1 << 30, ROWS + WIDTH, "i8")
     table = np.lib.stride_tricks.sliding_window_view(noise, WIDTH)[:ROWS]
     with vk.Device(unified_memory=False) as device:
         monkeypatch.setitem(vk.device._by_name, None, device)

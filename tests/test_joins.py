@@ -106,9 +106,10 @@ def test_a_number_in_a_flat_join_takes_the_type_asked_for():
     same(vk.concatenate([a, 3], axis=None, out=out), np.uint8([1, 3]))
 
 
-@pytest.mark.parametrize("side", ["device", "host"])
-def test_a_hundred_thousand_inputs(side, rng):
+@pytest.mark.slow
+def test_a_hundred_thousand_inputs(rng):
     host = rng.integers(0, 1 << 30, 5000, "i4")
-    whole = vk.asarray(host) if side == "device" else host
+    sides = [host, *[vk.asarray(host)] * 4]
     spans = [slice(at, at + n) for at, n in rng.integers(0, [5000, 4], (100_000, 2)).tolist()]
-    same(vk.concatenate([whole[s] for s in spans]), np.concatenate([host[s] for s in spans]))
+    joined = vk.concatenate([sides[span.start % 5][span] for span in spans])
+    same(joined, np.concatenate([host[span] for span in spans]))

@@ -226,7 +226,7 @@ def _integers(obj: Any) -> Operand:
         )
     if hasattr(obj, "dtype") or dtype.kind != "f":
         raise dtypes.cast_error(np.dtype(np.intp), dtype, "same_kind")
-    return np.asarray(index).astype(np.intp)  # NumPy makes integers of Python's own numbers
+    return np.asarray(obj, np.intp)  # NumPy makes integers of Python's own numbers
 
 
 def _flat(context: Context, table: Operand) -> Operand:
@@ -274,6 +274,6 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
     table = dst if axis is not None else _flat(context, dst)
     if rows is not values and is_scalar(values):
         rows = scalar(values, layout_of(dst).dtype, ASSIGNED).as_constant(context)
-    _scatter(context, _along_axis(table, index, axis or 0), rows, None)
+    _scatter(context, _along_axis(table, index, 0 if axis is None else axis), rows, None)
     if axis is None and not layouts.reshaped(layout_of(dst), layout_of(table).shape):
         call(context, copies.copy, (), [dst, table])

@@ -167,7 +167,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
         if counts.size != 1 or counts.ndim > 1:
             layout = layout_of(src)
             shape = (layout.size,) if axis is None else layout.shape or (1,)
-            extent = shape[normalize_axis_index(axis or 0, len(shape))]
+            extent = shape[normalize_axis_index(0 if axis is None else axis, len(shape))]
             return take(src, np.repeat(np.arange(extent), counts), axis)
         repeats = counts.item()
     options = repeats, None if axis is None else operator.index(axis)

@@ -84,7 +84,8 @@ def _parts(subcall: Subcalls, whole: Part, how: Indexing) -> Iterator[Part]:
     layout, common = layout_of(rows), layout_of(indices[0])
     travels = isinstance(rows, np.ndarray) or isinstance(table, np.ndarray)
     load = _load(layout, travels, common, len(indices))
-    if load <= subcall.context.limits.buffer_bytes or max(layout.shape, default=1) <= 1:
+    # Half a buffer, as one part is staged while others are still in flight.
+    if load <= subcall.context.limits.buffer_bytes // 2 or max(layout.shape, default=1) <= 1:
         yield whole
         return
     axis = next(i for i, extent in enumerate(layout.shape) if extent > 1)
