@@ -164,6 +164,8 @@ def test_explain_says_what_runs_for_a_reversed_host_array(key, unified, device, 
     with vk.Device(unified_memory=unified and device._context.limits.unified_memory) as own:
         a, out = vk.empty(host.shape, "f4", device=own), np.zeros((300, 200), "f4")[key]
         monkeypatch.setattr(Queue, "add", spy)
+        # The dispatch that proves a submit to have run is no part of the copy.
+        monkeypatch.setattr(type(own._context.programs), "request_receipt", lambda _: lambda: None)
         for operands in ((a, host), (out, a)):
             call = copy_call(*operands, "same_kind", True, None, None, False, False, "truncate")
             lines = explained_steps(*call)

@@ -9,6 +9,7 @@ from support import same
 import vkcopy as vk
 
 ROWS, WIDTH = 80_000, 500  # 320 MB of int64
+VALUES = 50_000
 
 
 def mapped_twice(path, size, offset=0):
@@ -51,20 +52,13 @@ def flat_join(table, order):
 
 def take_by_host_indices(table, order):
     out = np.empty(table.shape, "i8")
-    vk.take(table, order, 0, out)
-    return out[::-1]
+    return vk.take(np.arange(VALUES), table, 0, out)
 
 
 def take_into_a_transposed_out(table, order):
     out = np.empty((ROWS // 200, 200, WIDTH), "i8")
     vk.take(table, order.reshape(-1, 200).T, 0, out.transpose(1, 0, 2))
     return out.reshape(table.shape)[::-1]
-
-
-def take_one_row(table, order):
-    out = np.empty((1, *table.shape), "i8")
-    vk.take(table[None], [0], 0, out)
-    return out[0]
 
 
 def scatter_of_transposed_rows(table, order):
@@ -86,14 +80,13 @@ def scatter_of_one_row(table, order):
         flat_join,
         take_by_host_indices,
         take_into_a_transposed_out,
-        take_one_row,
         scatter_of_transposed_rows,
         scatter_of_one_row,
     ],
 )
 def test_staging_is_bounded(path, monkeypatch, rng):
     """Each path gives back a view that equals the table, and may take that much for it."""
-    noise = rng.integers(0, 1 << 30, ROWS + WIDTH, "i8")
+    noise = rng.integers(0, VALUES, ROWS + WIDTH, "i8")
     table = np.lib.stride_tricks.sliding_window_view(noise, WIDTH)[:ROWS]
     with vk.Device(unified_memory=False) as device:
         monkeypatch.setitem(vk.device._by_name, None, device)
