@@ -1,8 +1,9 @@
 """Choosing devices, and their ends: close, loss, fork, exit and Ctrl-C."""
 
 import gc
+import itertools
 import sys
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -153,28 +154,33 @@ def test_close_while_threads_work(pinned):
         list(pool.map(work, range(4)))
 
 
-def test_close_at_any_moment_of_any_transfer(rng):
-    host, order = rng.integers(0, 99, (600, 1000), "i4"), np.arange(600)[::-1]
-    transfers = [
-        lambda a: vk.copyto(a, host),
-        lambda a: same(a.numpy(), host),
-        lambda a: same(vk.take(a, order, 0, np.empty_like(host)), host[::-1]),
-        lambda a: same(vk.concatenate([a[:300], host[300:]]), host),
-    ]
+def test_close_in_the_middle_of_a_round_trip():
+    host = np.arange(9000, dtype="i4")
 
-    def work(transfer, a):
-        with pytest.raises(vk.DeviceError, match="closed"):
-            while True:
-                transfer(a)
+    def is_cut_short(moment):
+        device, calls = vk.Device(**MINIMUM_LIMITS | {"piece_bytes": 20_000}), itertools.count()
+        closer = threading.Thread(target=device.close)
 
-    with ThreadPoolExecutor(4) as pool:
-        for delay in rng.uniform(0, 0.05, 15):
-            with vk.Device(**MINIMUM_LIMITS | {"piece_bytes": 1 << 20}) as device:
-                a = vk.asarray(host, device=device)
-                workers = [pool.submit(work, transfer, a) for transfer in transfers]
-                time.sleep(delay)
-            for worker in workers:
-                worker.result(timeout=60)
+        def close_on_cue(frame, event, _):
+            if event == "call" and next(calls) == moment:
+                closer.start()
+                closer.join(0.02)  # it may need a lock that this thread holds
+
+        a = vk.asarray(host, device=device)
+        a.numpy()  # so that the calls to count are not those of planning
+        sys.setprofile(close_on_cue)
+        try:
+            result = vk.asarray(host, device=device).numpy()
+        except vk.DeviceError as error:
+            assert "closed" in str(error)
+            return True
+        finally:
+            sys.setprofile(None)
+            device.close()
+        same(result, host)
+        return closer.ident is not None
+
+    assert sum(1 for _ in itertools.takewhile(is_cut_short, itertools.count(0, 13))) > 10
 
 
 def test_a_lost_device_raises_and_stays_lost():
