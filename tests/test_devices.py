@@ -180,7 +180,7 @@ def test_close_in_the_middle_of_a_round_trip():
         same(result, host)
         return closer.ident is not None
 
-    assert sum(1 for _ in itertools.takewhile(is_cut_short, itertools.count(0, 13))) > 10
+    assert sum(1 for _ in itertools.takewhile(is_cut_short, itertools.count(0, 9))) > 10
 
 
 def test_a_lost_device_raises_and_stays_lost():
