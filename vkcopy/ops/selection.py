@@ -28,6 +28,7 @@ from vkcopy.engine.operands import Operand, layout_of, with_layout
 from vkcopy.engine.view import View, constant
 from vkcopy.ops.arguments import source
 from vkcopy.runtime.context import Context
+from vkcopy.runtime.recording import refuse_while_recording
 
 RAISE = Bounds.RAISE
 _ARRAYS = (View, np.ndarray)
@@ -202,6 +203,7 @@ def _merged(layout: Layout, axis: int, count: int) -> Layout | None:
 
 def _positions(mask: View, shape: Shape) -> list[Operand]:
     """For each axis of `shape`, the coordinates at which a mask of that size is set."""
+    refuse_while_recording("the wait for a mask's count")
     context = mask._context
     counts = call(context, masks.count_mask, (), [None, mask])
     last = counts._with(layouts.dense((), dtypes.INT64), counts._layout.nbytes - 8)

@@ -111,6 +111,10 @@ class Memory:
         try:
             if sum(len(slab.parts) for slab in self.slabs()) + len(parts) > limits.allocations:
                 raise DriverExhausted(f"it allows {limits.allocations} allocations")
+            known = context.capabilities.memory.types
+            types = [each for each in types if known[each].heap_bytes >= step]
+            if not types:  # Vulkan forbids even asking
+                raise DriverExhausted("no heap is that large")
             buffer = gpu.buffer(size, external, kind is Kind.SPARSE)
             allowed = [each for each in types if buffer.allowed_types >> each & 1]
             for part in parts:

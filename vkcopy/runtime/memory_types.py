@@ -24,6 +24,7 @@ class MemoryChoice(NamedTuple):
     unified: bool  # the host reads and writes arrays at full speed
     array_bytes: int  # in the heaps of `arrays`
     largest_heap_bytes: int
+    types: tuple[MemoryType, ...]  # all of them
 
 
 def choose_memory(types: Sequence[MemoryType], shares_host_memory: bool) -> MemoryChoice:
@@ -49,4 +50,6 @@ def choose_memory(types: Sequence[MemoryType], shares_host_memory: bool) -> Memo
     arrays = ideal if unified else having(LOCAL, for_the_device) or having(0, for_the_device)
     heaps = {types[n].heap: types[n].heap_bytes for n in arrays}.values()
     is_coherent = bool(types[transfers[0]].flags & COHERENT)
-    return MemoryChoice(arrays, transfers, coherent, is_coherent, unified, sum(heaps), max(heaps))
+    return MemoryChoice(
+        arrays, transfers, coherent, is_coherent, unified, sum(heaps), max(heaps), tuple(types)
+    )
