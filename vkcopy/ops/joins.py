@@ -76,14 +76,14 @@ def hstack(
     """Joins arrays along their second axis, or 1-D ones end to end. See `concatenate`."""
     inputs = _with_rank(tup, 1)
     axis = int(bool(inputs) and len(layout_of(inputs[0]).shape) > 1)
-    return concatenate(inputs, axis, dtype=dtype, casting=casting)
+    return _join(None, inputs, axis, False, _target(None, dtype)[1], casting)
 
 
 def vstack(
     tup: Iterable[Any], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
 ) -> Any:
     """Joins arrays along their first axis, with 1-D ones as rows. See `concatenate`."""
-    return concatenate(_with_rank(tup, 2), dtype=dtype, casting=casting)
+    return _join(None, _with_rank(tup, 2), 0, False, _target(None, dtype)[1], casting)
 
 
 def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype | None]:
