@@ -9,33 +9,34 @@ def rate(result: dict, who: str) -> float:
     return result["bytes"] / result["seconds"][who] / 1e9
 
 
-def _figure(result: dict, who: str) -> str:
+def figure(result: dict, who: str) -> str:
     if result["bytes"]:
         return f"{rate(result, who):.4g} GB/s"
-    return f"{result['seconds'][who] * 1e6:,.1f} us"
+    time = result["seconds"][who]
+    return f"{time * 1e6:.1f} us" if time < 1e-3 else f"{time * 1e3:,.1f} ms"
 
 
-def _speedup(result: dict, peer: str) -> float:
+def speedup(result: dict, peer: str) -> float:
     return result["seconds"][peer] / result["seconds"]["vkcopy"]
 
 
-def _peers(results: list[dict]) -> list[str]:
+def peers(results: list[dict]) -> list[str]:
     return list(dict.fromkeys(who for each in results for who in each["seconds"]))[1:]
 
 
 def line(result: dict, roofline: float | None) -> str:
     share = f"{rate(result, 'vkcopy') / roofline:5.0%}" if roofline else ""
-    peers = (
-        f"{who} {_figure(result, who)} ({_speedup(result, who):.2f}x)" for who in _peers([result])
+    others = (
+        f"{who} {figure(result, who)} ({speedup(result, who):.2f}x)" for who in peers([result])
     )
-    return f"{result['case']:<58} {_figure(result, 'vkcopy'):>12}{share}  {'  '.join(peers)}"
+    return f"{result['case']:<58} {figure(result, 'vkcopy'):>12}{share}  {'  '.join(others)}"
 
 
 def summary(results: list[dict], roofline: float) -> str:
     shares = [rate(each, "vkcopy") / roofline for each in results]
     parts = [f"median {median(shares):.0%} of the roofline, worst {min(shares):.0%}"]
-    for peer in _peers(results):
-        ratios = [_speedup(each, peer) for each in results if peer in each["seconds"]]
+    for peer in peers(results):
+        ratios = [speedup(each, peer) for each in results if peer in each["seconds"]]
         parts.append(f"{geometric_mean(ratios):.2f}x {peer} (worst {min(ratios):.2f}x)")
     return "; ".join(parts)
 
@@ -51,9 +52,9 @@ def draw(run: dict, path: Path) -> None:
     from matplotlib.figure import Figure
 
     results = run["results"]
-    names = ["vkcopy", *_peers(results)]
-    figure = Figure(figsize=(9, 1.4 + 0.5 * len(results)), layout="constrained")
-    axes, height = figure.subplots(), 0.8 / len(names)
+    names = ["vkcopy", *peers(results)]
+    chart = Figure(figsize=(9, 1.4 + 0.5 * len(results)), layout="constrained")
+    axes, height = chart.subplots(), 0.8 / len(names)
     for position, (who, colour) in enumerate(
         zip(names, ["#1f6feb", "#e8833a", "#b5651d", "#8fb996", "#9a9a9a"])
     ):
@@ -68,5 +69,5 @@ def draw(run: dict, path: Path) -> None:
     axes.axvline(100, color="black", linewidth=0.8)
     axes.set_xlabel(f"% of a plain copy ({run['roofline']:,.0f} GB/s) on {run['device']}")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=len(names), frameon=False)
-    figure.savefig(path, dpi=110)
+    chart.legend(loc="outside upper center", ncols=len(names), frameon=False)
+    chart.savefig(path, dpi=110)

@@ -125,8 +125,7 @@ def test_the_default_reopens_after_close():
 
 def test_threads_from_a_cold_start():
     run_python("""
-        import time
-from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor
 
         def work(seed):
             host = np.random.default_rng(seed).random((300 + 90 * seed, 400))

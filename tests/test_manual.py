@@ -13,7 +13,7 @@ from support import ROOT, run, run_python, same
 from test_quantize_gguf import write as write_gguf
 
 import vkcopy as vk
-from bench import calls, expressions
+from bench import calls, expressions, publish
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -53,6 +53,13 @@ def test_code_in_the_docs(page):
 def test_the_api_page_has_every_name():
     page = (ROOT / "docs/api.md").read_text()
     assert [name for name in vk.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("page", publish.PAGES, ids=lambda p: p.name)
+def test_the_figures_are_those_of_the_published_run(page):
+    text = page.read_text()
+    assert "<!-- figures: " in text
+    assert publish.with_figures(text, json.loads(publish.RESULTS.read_text())) == text
 
 
 def test_listing_and_demo(device):
