@@ -1,10 +1,13 @@
 """Gather, scatter, pad, roll and tile."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from support import same
+from support import count_dispatches, same
 
 import vkcopy as vk
+from vkcopy.planner.tuning import Tuning
 
 HOST = np.arange(5 * 6 * 7, dtype="f4").reshape(5, 6, 7)
 KEYS = [
@@ -145,3 +148,31 @@ def test_indices_and_rows_may_overlap_the_destination():
     a[a] = a[::-1]
     same(a, [3, 2, 1, 0])
     same(vk.take(a, a, out=a), [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("step", [1, -2])
+def test_a_scatter_in_windows_writes_every_element(step, monkeypatch, rng):
+    usual = Tuning.for_device
+    monkeypatch.setattr(Tuning, "for_device", lambda a: replace(usual(a), cached_bytes=8192))
+    host, keys = np.zeros(7100, "i4"), rng.integers(-3500, 3500, 9000)
+    with vk.Device() as device:
+        a, values = vk.asarray(host, device=device), np.arange(9000, dtype="i4")
+        index, rows = vk.asarray(keys, device=device), vk.asarray(values, device=device)
+        with vk.record() as graph:
+            a[::step][index] = rows
+        graph.replay()
+        host[::step][keys] = values
+        same(a, host)
+        assert count_dispatches(graph) >= 7, "three or more of them are the scatter's windows"
+
+
+@pytest.mark.parametrize("count", [2, 64, 65])
+def test_the_last_duplicate_wins_on_either_side_of_comparing_indices(count, any_device, rng):
+    host, values = np.zeros((9, 300), "i4"), rng.integers(1, 999, (count, 300), "i4")
+    a, rows = (vk.asarray(each, device=any_device) for each in (host, values))
+    keys = rng.integers(-9, 9, (count, 300))
+    for m, table, given in ((np, host, values), (vk, a, rows)):
+        own = keys if m is np else vk.asarray(keys, device=any_device)
+        table[own[:, 0].copy()] = given
+        m.put_along_axis(table[:, :200], own[:, :200].copy(), given[::-1, :200], 0)
+    same(a, host)
