@@ -17,12 +17,11 @@ import numpy as np
 
 import vkcopy as vk
 from bench import ggml_encoder
-from bench.timing import TRIALS, elapsed, race, repeating
+from bench.timing import TRIALS, Measurement, elapsed, race, repeating
 from vkcopy.check.oracle import require_same
 from vkcopy.core import dtypes
 from vkcopy.core.formats import FORMATS, BlockFormat, Importance, block_format
 
-Measurement = tuple[str, int, dict[str, float]]
 SHAPE = (14336, 4096)
 PEER_ROWS = 3584  # ggml encodes this many, and its time is scaled
 WARM_UP_SECONDS = 0.5  # a GPU's clocks fall while it idles, so ggml runs last
