@@ -11,7 +11,7 @@
 #include "abi/tiled.glsl"
 #include "common/memory.glsl"
 #include "common/axes.glsl"
-#include "tile/cache.glsl"
+#include "common/shared.glsl"
 #include "common/convert.glsl"
 #include "tile/tables.glsl"
 #include "tile/load.glsl"

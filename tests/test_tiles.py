@@ -12,8 +12,6 @@ from vkcopy.check import oracle
 from vkcopy.core.layout import dense, make_layout
 from vkcopy.core.limits import Limits
 from vkcopy.planner.copies import plan_copy
-from vkcopy.planner.tiles.strips.choice import choose
-from vkcopy.planner.tiles.tuning import TileTuning
 from vkcopy.planner.tuning import Tuning
 
 TUNING = Tuning.for_device(Limits(group_size=256))
@@ -76,22 +74,24 @@ def check_random_copy(rng, device, src_type, dst_type, scaling):
 
 
 def open_tiling_device(kernel, limits):
-    """Sends copies of any size to that kernel, and gives each group several tiles."""
-    usual = TileTuning.for_device
+    """Sends copies of any size to that kernel if they suit it, with several tiles a group."""
+    usual = Tuning.for_device
 
     def forced(device_limits):
         tuning = usual(device_limits)
-        strips, tables = (replace(each, least_groups=2) for each in (tuning.strips, tuning.tables))
-        strips = replace(strips, long_line_steps=NEVER)
-        threshold = {"strips": NEVER, "tables": 0}[kernel]
-        return replace(tuning, strips=strips, tables=tables, tables_from_bytes=threshold)
+        least_rows = {"transpose": 0, "tables": NEVER}[kernel]
+        transposes = replace(
+            tuning.transposes, least_groups=2, least_rows=least_rows, least_line_bytes=0
+        )
+        tiles = replace(tuning.tiles, least_groups=2)
+        return replace(tuning, small_copy_bytes=0, tiles=tiles, transposes=transposes)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TileTuning, "for_device", forced)
+        patch.setattr(Tuning, "for_device", forced)
         return vk.Device(**limits)
 
 
-@pytest.fixture(scope="module", params=product(["strips", "tables"], LIMITS), ids="-".join)
+@pytest.fixture(scope="module", params=product(["transpose", "tables"], LIMITS), ids="-".join)
 def tiling_device(request):
     kernel, limits = request.param
     with open_tiling_device(kernel, LIMITS[limits]) as device:
@@ -121,13 +121,17 @@ def test_random_layouts(src_type, dst_type, scaling, tiling_device, rng):
     assert kernels.count("tiled") >= 15
 
 
-@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
-def test_odd_transposes(dtype, tiling_device, rng):
+@pytest.mark.parametrize(
+    ("src_type", "dst_type"),
+    [*zip(*[["u1", "u2", "f4", "f8", "c16"]] * 2), ("u1", "f8"), ("f8", "u1"), ("f4", "f2")],
+)
+def test_odd_transposes(src_type, dst_type, tiling_device, rng):
     for _ in range(12):
-        shape = tuple(rng.permutation([rng.integers(2, 300), rng.integers(300, 1500)]).tolist())
-        (_, src), (_, device_src) = views(rng, tiling_device, shape, dtype, [ALL], [1, 0])
+        shape = rng.permutation([rng.integers(2, 300), rng.integers(300, 1500)]).tolist()
+        shape, order = [int(rng.integers(1, 4)), *shape], [0, 2, 1]
+        (_, src), (_, device_src) = views(rng, tiling_device, shape, src_type, SOURCE_KEYS, order)
         (buffer, dst), (device_buffer, device_dst) = views(
-            rng, tiling_device, shape, dtype, [ALL, np.s_[1:]], [0, 1]
+            rng, tiling_device, shape, dst_type, [ALL, np.s_[1:]], [0, 1, 2]
         )
         dst[...] = src
         device_dst[...] = device_src
@@ -135,7 +139,7 @@ def test_odd_transposes(dtype, tiling_device, rng):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
-def test_strips_that_start_less_aligned_than_their_steps(dtype, rng):
+def test_lines_that_start_less_aligned_than_their_tiles(dtype, rng):
     for count, length, width in product([7, 13], range(100, 140), [3, 5]):
         host = rng.integers(1, 120, (count, length, width)).astype(dtype)
         result = vk.zeros((count, width, length), dtype)
@@ -152,15 +156,14 @@ def test_scaling_in_place_touches_each_element_once(shape, tiling_device, rng):
     assert np.array_equal(array.numpy(), host)
 
 
-def dispatches_for(shape, dtype, axes, key=(), tuning=TUNING):
+def dispatches_for(shape, dtype, axes, key=()):
     view = np.empty(shape, dtype)[key].transpose(axes)
     src = make_layout(view.shape, view.strides, view.dtype)
-    plan = plan_copy(tuning, dense(view.shape, view.dtype), src)
+    plan = plan_copy(TUNING, dense(view.shape, view.dtype), src)
     assert plan.kernel == "tiled"
     return plan.dispatches
 
 
-@pytest.mark.parametrize("threshold", [0, NEVER])
 @pytest.mark.parametrize(
     ("shape", "key", "axes"),
     [
@@ -171,35 +174,28 @@ def dispatches_for(shape, dtype, axes, key=(), tuning=TUNING):
         ((113, 99999), np.s_[:], (1, 0)),
     ],
 )
-def test_awkward_rows_do_not_shrink_tiles_to_nothing(shape, key, axes, threshold):
-    tuning = replace(TUNING, tiles=replace(TUNING.tiles, tables_from_bytes=threshold))
-    (dispatch,) = dispatches_for(shape, "u1", axes, key, tuning)
+def test_awkward_rows_do_not_shrink_tiles_to_nothing(shape, key, axes):
+    (dispatch,) = dispatches_for(shape, "u1", axes, key)
     assert np.empty(shape, "u1")[key].size / dispatch.groups > 2500
 
 
-def test_a_growing_length_needs_one_pipeline_no_table_and_few_searches():
-    searches = choose.cache_info().misses
+def test_long_transposes_need_one_pipeline_and_no_table():
     dispatches = [
         dispatches_for((8, 4096, 128), "f2", (0, 2, 1), np.s_[:, :n])[0] for n in range(2, 4000)
     ]
     assert len({each.pipeline for each in dispatches}) == 1
     assert not any(each.table for each in dispatches)
-    assert choose.cache_info().misses - searches < 200
-
-
-def test_inner_extents_of_a_small_permutation_share_a_pipeline():
-    plans = [dispatches_for((300, 200, n), "f2", (1, 0, 2)) for n in range(2, 40)]
-    assert len({each.pipeline for plan in plans for each in plan}) == 1
 
 
 @pytest.mark.parametrize(
     ("shape", "dtype", "kernel"),
     [
-        ((1000, 1000), "f4", "strips"),
-        ((8001, 8003), "u1", "strips"),
-        ((8192, 8192), "u1", "tiled"),
-        ((8208, 8192), "u1", "tiled"),
-        ((4001, 4003), "f4", "tiled"),
+        ((5, 3), "f4", "transpose"),
+        ((1000, 1000), "f4", "transpose"),
+        ((8001, 8003), "u1", "transpose"),
+        ((48, 99999), "u1", "transpose"),
+        ((49, 99999), "u1", "tiled"),
+        ((99999, 3), "f4", "tiled"),
     ],
 )
 def test_which_kernel_transposes(shape, dtype, kernel):

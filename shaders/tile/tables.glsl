@@ -1,13 +1,13 @@
 // The tiled kernel's parameters and tables.
 //
-// A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tiles/tables),
-// so one kernel serves square transposes, 3-channel images, many short axes, steps and reversals.
+// A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tiles),
+// so one kernel serves 3-channel images, many short axes, steps and reversals.
 // The last tiles along axes 0 and 1 may be ragged, and have tables of their own. Each set holds:
 //   the destination's rows  4 words: byte offset, position, elements, unused
 //   the columns             a position to add to the row's, for all that each pack may reach
 //   the source's rows       2 words: byte offset, byte in the tile | bytes << 16
 //   the factors             2 words: byte offsets of a scale and a bias
-// A position is a unit of tile_cache.glsl | a factor's first word in shared memory << 16.
+// A position is a unit of shared_element | a factor's first word in shared memory << 16.
 
 const uint FACTOR_WORDS = FACTOR_SIZE / 2;
 const uint UNIT = SRC_SIZE < 4 ? SRC_SIZE : 4;
@@ -33,10 +33,6 @@ uint columns_to_next_tile() { return PACK > 1 ? pushed.step : 0; } // 0 unless t
 bool has_edges() { return PACK > 1 && pushed_has_edges() != 0; }
 uint column_pitch() { return has_edges() ? 2 * PACK - 1 : PACK | 1; }
 uint table_quads() { return dst_rows() + ((columns() + PACK - 1) / PACK * column_pitch() + 3) / 4; }
-
-// Exact for n * d below 2^20.
-uint small_reciprocal(uint d) { return (1u << 20) / d + 1; }
-uint divide_small(uint n, uint reciprocal) { return n * reciprocal >> 20; }
 
 uvec2 tables_of(uint set) {
     uint set_quads = table_quads() + (src_rows() + factor_count() + 1) / 2;

@@ -154,9 +154,11 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
 
 
 def as_if_large(device: vk.Device, rng: Rng, case: Callable[[vk.Device, Rng], None]) -> None:
-    """Takes a small case to the tiled kernel that otherwise serves only tens of megabytes."""
+    """Plans a small case as a large one: with tables, and with several tiles for each group."""
     context, usual = device._context, device._context.tuning
-    context.tuning = replace(usual, tiles=replace(usual.tiles, tables_from_bytes=0))
+    tiles = replace(usual.tiles, least_groups=2)
+    transposes = replace(usual.transposes, least_groups=2)
+    context.tuning = replace(usual, small_copy_bytes=0, tiles=tiles, transposes=transposes)
     context.routes.clear()
     try:
         case(device, rng)

@@ -47,6 +47,11 @@ class Conversion(NamedTuple):
         """Scaling may take the exact path for every element, and a submit must allow for that."""
         return 16 if self.scaling else 0
 
+    @property
+    def lookup_words(self) -> int:
+        """The shared memory that shaders/common/convert.glsl may take."""
+        return 256 if self.src_size == 1 and not self.moves_bits else 0
+
 
 def moving_bits(size: int) -> Conversion:
     return Conversion(size, size, True, 16 // size, size, size)

@@ -1,12 +1,14 @@
 """Chooses the kernel for a copy, from both sides' layouts."""
 
-from vkcopy.core.abi.common import Scaling
+from collections.abc import Sequence
+
+from vkcopy.core.abi.common import SECTOR_BYTES, Scaling
 from vkcopy.core.layout import Layout
-from vkcopy.planner import runs
-from vkcopy.planner.axes import Axis, parts, simplified
-from vkcopy.planner.conversion import NO_EFFECTS, Effects, conversion_of
-from vkcopy.planner.plan import KernelPlan
-from vkcopy.planner.tiles.dispatch import plan_tiles, wants_tiles
+from vkcopy.planner import runs, transposes
+from vkcopy.planner.axes import Axis, Box, parts, simplified
+from vkcopy.planner.conversion import NO_EFFECTS, Conversion, Effects, conversion_of
+from vkcopy.planner.plan import Dispatch, KernelPlan
+from vkcopy.planner.tiles.dispatch import plan_tiles
 from vkcopy.planner.tuning import Tuning
 
 
@@ -26,16 +28,60 @@ def plan_copy(
         return runs.plan_reshape(tuning, dst, src, conversion)
 
     box = simplified(dst, src, *factors)
-    axes = box.axes
-    dense = not axes or (len(axes) == 1 and axes[0][1:3] == (dst.itemsize, src.itemsize))
-    if dense and conversion.scaling is not Scaling.BY_ARRAYS:
+    traffic = runs.element_traffic(box.axes, conversion)
+    is_small = box.size * conversion.dst_size < tuning.small_copy_bytes
+    if is_one_run(box, conversion):
         kernel, plan_part = "scale" if conversion.scaling else "contiguous", runs.contiguous
-        traffic = max(dst.itemsize + src.itemsize, conversion.least_traffic)
-    elif axes and wants_tiles(tuning, box, conversion):
-        return KernelPlan("tiled", axes, plan_tiles(tuning, box, conversion, phases))
+    elif _suits_transposing(tuning, box, conversion, phases[0], is_small):
+        kernel, plan_part = "tiled", _transposed
+    elif not is_small and _wants_tables(tuning, box, conversion):
+        return KernelPlan("tiled", box.axes, plan_tiles(tuning, box, conversion, phases))
     else:
         kernel, plan_part = "strided", runs.strided
-        traffic = runs.element_traffic(axes, conversion)
     boxes = parts(tuning.limits, box, traffic)
     dispatches = [plan_part(tuning, each, conversion, phases, traffic) for each in boxes]
-    return KernelPlan(kernel, axes, dispatches)
+    return KernelPlan(kernel, box.axes, dispatches)
+
+
+def is_one_run(box: Box, conversion: Conversion) -> bool:
+    axes = box.axes
+    dense = not axes or (len(axes) == 1 and axes[0][1:3] == conversion[:2])
+    return dense and conversion.scaling is not Scaling.BY_ARRAYS
+
+
+def _suits_transposing(
+    tuning: Tuning, box: Box, conversion: Conversion, dst_phase: int, is_small: bool
+) -> bool:
+    roles = transposes.roles_of(box, conversion)
+    if not roles or is_small:
+        return bool(roles)
+    matrices = transposes.matrices_of(box, roles)
+    return transposes.has_long_runs(tuning, matrices, conversion, dst_phase)
+
+
+def _transposed(
+    tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], traffic: int
+) -> Dispatch:
+    if roles := transposes.roles_of(box, conversion):
+        matrices = transposes.matrices_of(box, roles)
+        return transposes.transposed(tuning, matrices, conversion, phases, traffic)
+    return runs.strided(tuning, box, conversion, phases, traffic)  # a part that has lost an axis
+
+
+def _wants_tables(tuning: Tuning, box: Box, conversion: Conversion) -> bool:
+    if not box.axes:
+        return False
+    inner = box.axes[0]
+    far = least_step = conversion.src_size + SECTOR_BYTES + 1
+    reach = 0
+    for extent, dst, src, _, _ in box.axes:
+        if dst <= reach:
+            return False  # the destination's axes interleave, so they make no runs
+        reach = (extent - 1) * dst
+        if 0 < abs(src) < least_step:
+            least_step = abs(src)
+    if least_step == far:
+        return False  # no two of the source's elements lie close, so a tile would save nothing
+    shared_run = inner.dst == conversion.dst_size and inner.src in (0, conversion.src_size)
+    is_long = shared_run and inner.extent * inner.dst >= tuning.tiles.long_run_bytes
+    return abs(inner.src) > least_step or not is_long

@@ -7,11 +7,32 @@ from vkcopy.planner.tiles.tuning import TileTuning
 
 
 @dataclass(frozen=True, eq=False)
+class TransposeTuning:
+    """Many small groups hide the waits for memory better than a few large ones."""
+
+    group_size: int = 128
+    byte_group_size: int = 256  # a tile of bytes needs more rows for lines of the same length
+    loads: int = 8  # that an invocation keeps in flight; a multiple of 4, up to MAX_UNROLL
+    load_bytes: int = 64  # but no more than this
+    spare_words: int = 4  # of shared memory for each invocation, for lists and tails
+    # A tile's lines and, at most, its rows: where lines start at a sector, and where they may not.
+    tile_bytes: tuple[int, int] = (64, 256)
+    odd_tile_bytes: tuple[int, int] = (128, 128)
+    steps: int = 2  # the tiles that a group takes
+    carrying_steps: int = 4  # the same where groups share a halo
+    least_groups: int = 1000  # fewer would leave a large GPU idle
+    # Shorter lines go to the tiled kernel. Lines that start within a pack need twice the bytes.
+    least_rows: int = 16
+    least_line_bytes: int = 48
+
+
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """Get one from `for_device`. Every planner takes it first."""
 
     limits: Limits
     tiles: TileTuning
+    transposes: TransposeTuning
     group_size: int
     # The loads that an invocation keeps in flight, in each kernel.
     contiguous_unroll: int = 2  # where a pack's source is short, or a lookup table has to pay off
@@ -40,4 +61,4 @@ class Tuning:
 
     @classmethod
     def for_device(cls, limits: Limits) -> "Tuning":
-        return cls(limits, TileTuning.for_device(limits), min(256, limits.group_size))
+        return cls(limits, TileTuning(), TransposeTuning(), min(256, limits.group_size))

@@ -1,12 +1,24 @@
-"""Copies whose two sides run along different axes, which go through shared memory in tiles.
+"""Plans for shaders/tiled.comp, which follows tables that the host works out.
 
-Something must work out where each of a tile's runs lies, and there are two places to do it.
+It takes the large copies whose runs are too short or too broken for the other kernels, and a
+plan costs most of a millisecond.
 
-    strips/   The shader does it, from the axes in its job. A plan takes microseconds and needs no
-              upload, so this serves copies so small that planning could cost more than moving.
-              It also serves odd transposes of narrow elements, as it writes whole sectors there.
-    tables/   The host does it, and uploads tables. That takes most of a millisecond for each new
-              layout, but the shader has less to do, so this serves other large copies.
+A tile is any box of the array. Its *source rows* go into shared memory as they are, in
+aligned chunks. Its *destination rows* are gathered from there, element by element: an element's
+position is the sum of one for its row and one for its column, and the tables list both.
+For a box of 3 by 4 in a transposed matrix:
 
-dispatch.py says which copies want tiles, and of which kind.
+    source rows        shared memory            destination rows    position   columns
+    a b c d ...   ->   . a b c d . . . .   ->   a e i ...           1          +0 +9 +18
+    e f g h ...        . e f g h . . . .        b f j ...           2
+    i j k l ...        . i j k l . . . .        c g k ...           3
+                                                d h l ...           4
+
+The stages, each a pure function of those before:
+
+    extents.py    the box: the cheapest whose source rows take about the room that there is
+    rows.py       how far neighbouring tiles overlap, and each side's rows
+    placement.py  the tables' sizes, and where the rows lie in shared memory
+    encode.py     the tables' bytes
+    dispatch.py   shrinks the box until all that fits, orders the tiles, and packs the job
 """

@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from vkcopy.core.arithmetic import ceil_div, round_up
-from vkcopy.planner.tiles.tables.extents import Copy
-from vkcopy.planner.tiles.tables.placement import Tile
+from vkcopy.planner.tiles.extents import Copy
+from vkcopy.planner.tiles.placement import Tile
 
 DST, SRC, SCALE, BIAS, SHARED, SKEW, PART, FACTOR = range(8)
 

@@ -1,15 +1,25 @@
-// All of the tiled kernel's shared memory: written by words, and read by elements.
+// All of a kernel's shared memory as one array of words, for the kernels that hold a tile in it.
 
 #define DECLARES_SHARED_WORDS
 
 #ifdef NATIVE_TYPES
-// Blocks in shared memory alias each other, so an element of any size is one load.
+// Blocks in shared memory alias each other, so a unit of any size is one load.
 shared SharedWords { uint shared_words[SHARED_WORDS]; };
+shared SharedQuads { uvec4 shared_quads[SHARED_WORDS / 4]; };
 shared SharedShorts { uint16_t shared_shorts[2 * SHARED_WORDS]; };
 shared SharedBytes { uint8_t shared_bytes[4 * SHARED_WORDS]; };
 #else
 shared uint shared_words[SHARED_WORDS];
 #endif
+
+uvec4 shared_quad(uint quad) {
+#ifdef NATIVE_TYPES
+    return shared_quads[quad];
+#else
+    uint word = 4 * quad;
+    return uvec4(shared_words[word], shared_words[word + 1], shared_words[word + 2], shared_words[word + 3]);
+#endif
+}
 
 // `unit` counts elements, or words if elements are wider.
 uvec4 shared_element(uint unit) {
@@ -24,3 +34,7 @@ uvec4 shared_element(uint unit) {
     [[unroll]] for (uint i = 0; i < SRC_SIZE / 4; i++) words[i] = shared_words[unit + i];
     return words;
 }
+
+// For places within a tile. Exact for n * d below 2^20.
+uint small_reciprocal(uint d) { return (1u << 20) / d + 1; }
+uint divide_small(uint n, uint reciprocal) { return n * reciprocal >> 20; }

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from vkcopy.core.abi.common import Scaling
 from vkcopy.core.arithmetic import ceil_div, round_up
 from vkcopy.core.dtypes import size_of_code
-from vkcopy.planner.tiles.tables.extents import CHUNK_BYTES, Copy
-from vkcopy.planner.tiles.tables.rows import (
+from vkcopy.planner.tiles.extents import CHUNK_BYTES, Copy
+from vkcopy.planner.tiles.rows import (
     DestinationRows,
     Grid,
     SourceRows,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vkcopy.core.abi.common import SECTOR_BYTES
 from vkcopy.core.arithmetic import ceil_div, common_alignment, round_up
-from vkcopy.planner.tiles.tables.extents import CHUNK_BYTES, Copy, destination_run, source_run
+from vkcopy.planner.tiles.extents import CHUNK_BYTES, Copy, destination_run, source_run
 
 BANK_BYTES = 128  # after which shared memory's banks repeat
 MOST_PACKS_A_ROW = 64

@@ -12,7 +12,7 @@ from vkcopy.core.abi.common import SECTOR_BYTES
 from vkcopy.core.arithmetic import ceil_div, common_alignment
 from vkcopy.planner.axes import Axis
 from vkcopy.planner.conversion import Conversion
-from vkcopy.planner.tiles.tuning import TableTuning
+from vkcopy.planner.tiles.tuning import TileTuning
 
 CHUNK_BYTES = 16
 
@@ -22,7 +22,7 @@ _Side = tuple[Sequence[int], list[int]]  # its axes from the fastest, and all st
 class Copy(NamedTuple):
     """What every stage starts from."""
 
-    tuning: TableTuning
+    tuning: TileTuning
     axes: Sequence[Axis]
     conversion: Conversion
     pack: int
