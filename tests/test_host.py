@@ -161,7 +161,7 @@ def test_a_broadcast_pinned_source_crosses_the_bus_once(minimum_device):
     row[:] = np.arange(100_000)
     dst = vk.empty((50, 100_000), "i4", device=minimum_device)
     steps = [step.split(":")[0] for step in vk.explain(dst, row).steps]
-    assert steps[-2:] == ["contiguous over (100000,)", "strided over (50, 100000)"]
+    assert steps[-3:] == ["contiguous over (100000,)", "strided over (50, 100000)", "wait"]
     vk.copyto(dst, row)
     same(dst, np.tile(row, (50, 1)))
 

@@ -28,12 +28,12 @@ class Layout:
         self.shape = shape
         self.strides = strides
         self.dtype = dtype
-        self.itemsize: int = dtype.itemsize
-        self.size = prod(shape)
-        self.nbytes = self.size * self.itemsize
+        self.itemsize = itemsize = dtype.itemsize
+        self.size = size = prod(shape)
+        self.nbytes = size * itemsize
         low = high = bits = 0
-        if self.size:
-            high = self.itemsize
+        if size:
+            high = itemsize
             for extent, stride in zip(shape, strides):
                 if extent > 1:
                     bits |= stride
@@ -185,9 +185,11 @@ def permutation(rank: int, *axes: SupportsIndex) -> Shape:
     return order
 
 
-@lru_cache(maxsize=4096)
 def transposed(layout: Layout, order: Shape) -> Layout:
-    return layout.select_axes(order)
+    if len(order) < 2:
+        return layout
+    pick = operator.itemgetter(*order)
+    return make_layout(pick(layout.shape), pick(layout.strides), layout.dtype)
 
 
 @lru_cache(maxsize=1024)

@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from vkcopy.core.abi.common import Scaling
 from vkcopy.core.dtypes import UINT8
 from vkcopy.core.layout import Layout, dense
 from vkcopy.engine import steps
-from vkcopy.engine.host.staging import STAGED_AT_ONCE, StageIn, StageOut, staging_layouts
+from vkcopy.engine.host import staging
+from vkcopy.engine.host.staging import STAGED_AT_ONCE, Pinned, staging_layouts
 from vkcopy.engine.operands import Bundle, layout_of
 from vkcopy.engine.refs import DEVICE, HOST, STAGING, WORD, BundleRef, Ref
 from vkcopy.engine.steps import Run, Step
 from vkcopy.engine.view import View, constant
+from vkcopy.planner.conversion import Effects
+from vkcopy.planner.copies import plan_copy
 from vkcopy.planner.plan import ALIGNMENT, KernelPlan
 from vkcopy.runtime.context import Context
 
@@ -62,6 +66,7 @@ class Builder:
                 self.refs.append(Ref(slot, operand._layout, place, operand._address % ALIGNMENT))
             else:
                 self.refs.append(None if operand is None else self._other_ref(slot, operand))
+        self._pinned = [slot for slot, each in enumerate(operands) if type(each) is Pinned]
         if self.on_host and not streams:
             self._stage_if_small([ref for ref in self.refs if ref and ref.place is HOST])
 
@@ -85,10 +90,13 @@ class Builder:
     def finish(self) -> Route:
         for ref in self._staged:
             fills = bool(ref.slot) or self._reads_destination
-            self.steps.insert(0, StageIn(ref.slot, ref.layout, fills))
+            self.steps.insert(0, staging.StageIn(ref.slot, ref.layout, fills))
             if not ref.slot:
-                self.steps.append(StageOut(ref.layout))
-        return self.steps, [0] * (self._slots - self._first_temporary), self.on_host
+                self.steps.append(staging.StageOut(ref.layout))
+        for slot in self._pinned:
+            self.steps = [staging.LendPinned(slot), *self.steps, staging.ReturnPinned(slot)]
+        temporaries = [0] * (self._slots - self._first_temporary)
+        return self.steps, temporaries, self.on_host or bool(self._pinned)
 
     def new_slot(self) -> int:
         self._slots += 1
@@ -163,6 +171,18 @@ class Builder:
             elif place is not WORD:
                 assert isinstance(ref, BundleRef)
                 step.bundle = ref.slot
+
+    def needs_exact_extents(self) -> None:
+        """Declares that the route depends on its extents in a way that `growth` cannot follow."""
+
+    def run_copy(
+        self, dst: Ref, src: Ref, effects: Effects, factors: Sequence[Ref], step: Run | None
+    ) -> None:
+        """Plans a copy whose operands a kernel can use as they are, and adds it as `run` does."""
+        arrays = [each.layout for each in factors] if effects.scaling is Scaling.BY_ARRAYS else ()
+        phases = dst.phase, src.phase
+        plan = plan_copy(self.tuning, dst.layout, src.layout, phases, effects, *arrays)
+        self.run(plan, dst, src, *factors, step=step)
 
     def run(self, plan: KernelPlan, *operands: Ref, step: Run | None = None) -> Run:
         """Adds a plan's dispatches, with the kernel's operands in order. Missing ones are unused.

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from vkcopy.engine.builder import OVERLAPPING, SAME_START, Builder, Route, RouteFunction
-from vkcopy.engine.host.staging import LEAST_PINNED_BYTES, is_pinned, wait_for_results
+from vkcopy.engine.growth.families import grown_route
+from vkcopy.engine.host.staging import LEAST_PINNED_BYTES, Pinned, pinned_view, wait_for_results
 from vkcopy.engine.operands import Bundle, host_layout, layout_of
 from vkcopy.engine.steps import Downloaded, Step
 from vkcopy.engine.view import View, spans_meet
@@ -29,7 +30,7 @@ from vkcopy.runtime.storage import Storage
 Options = tuple[Hashable, ...]
 
 _PHASE_BITS = ALIGNMENT - 1
-_LIGHT_WEIGHT = 8  # the operands of a route that is quick to plan again
+_LIGHT_WEIGHT = 10  # the operands of a route that is quick to plan again
 
 
 def call(
@@ -60,8 +61,12 @@ def find_route(
     options: Options,
     values: list[Any],
     progress: bool = False,
+    exact: bool = False,
 ) -> tuple[Route, list[int], tuple[Storage, ...]]:
-    """Also gives the slots' addresses, and the storages that another API shares."""
+    """Also gives the slots' addresses, and the storages that another API shares.
+
+    With `exact`, it plans and keeps the route as it otherwise does at a signature's second use.
+    """
     if context.queue.failure:
         raise DeviceError(context.queue.failure)
     signature: list[Any] = [function, options, progress]
@@ -72,7 +77,7 @@ def find_route(
     for value in values:
         if isinstance(value, View):
             storage, address = value._storage, value._address
-            signature += value._layout, address & _PHASE_BITS, storage.pool
+            signature += value._layout, address & _PHASE_BITS, storage.pool, type(value)
             if not addresses:
                 written = storage
             # Views of one pinned array each have a storage of their own.
@@ -96,7 +101,11 @@ def find_route(
             addresses.append(0)
         else:
             signature.append(host_layout(value.shape, value.strides, value.dtype))
-            streams = streams or (value.nbytes >= LEAST_PINNED_BYTES and is_pinned(context, value))
+            if value.nbytes >= LEAST_PINNED_BYTES and (view := pinned_view(context, value)):
+                streams = True
+                if not progress and _is_only_piece(context, value, values):
+                    values[len(addresses)] = Pinned(view, value)
+                    return find_route(context, function, options, values, False, exact)
             addresses.append(0)
     if dst is not None and not (dst._writable if written else dst.flags.writeable):
         raise ValueError("assignment destination is read-only")
@@ -106,18 +115,32 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        weight = 1
+        weight, are_views = 1, not progress
         for value in values:
-            if isinstance(value, View) and value._storage.pool.context is not context:
-                return _with_sources_fetched(context, function, options, values, progress)
+            if isinstance(value, View) and type(value) is not Pinned:
+                if value._storage.pool.context is not context:
+                    _fetch_sources(context, values)
+                    return find_route(context, function, options, values, progress, exact)
+            elif value is not None and type(value) is not int:
+                are_views = False
             weight += len(value.layouts) if type(value) is Bundle else 1
-        known = cache.older.get(key)
-        route = known or _build(context, function, options, values, relations, streams, progress)
-        cache.add(key, route, weight, not known and weight <= _LIGHT_WEIGHT)
+        route = cache.older.get(key)
+        passes = not (route or exact) and weight <= _LIGHT_WEIGHT and cache.is_first_use(key)
+        if passes and are_views and not recording.active.get():
+            route = grown_route(context, function, options, values, relations, signature)
+        route = route or _build(context, function, options, values, relations, streams, progress)
+        if not passes:
+            cache.add(key, route, weight)
     if route[1]:
         values += route[1]
         addresses += route[1]
     return route, addresses, shared
+
+
+def _is_only_piece(context: Context, array: np.ndarray, values: list[Any]) -> bool:
+    """Whether a host array needs no cutting, and no other operand can overlap it."""
+    on_host = [each for each in values if type(each) in (np.ndarray, Bundle)]
+    return len(on_host) == 1 and array.nbytes <= context.limits.piece_bytes
 
 
 def _build(
@@ -136,9 +159,7 @@ def _build(
     return builder.finish()
 
 
-def _with_sources_fetched(
-    context: Context, function: RouteFunction, options: Options, values: list[Any], progress: bool
-) -> tuple[Route, list[int], tuple[Storage, ...]]:
+def _fetch_sources(context: Context, values: list[Any]) -> None:
     """Arrays on other devices come over by way of the host, or by CUDA where it is in use."""
     from vkcopy.engine.copies import downloaded  # which is itself a call
 
@@ -149,7 +170,6 @@ def _with_sources_fetched(
             bridge = context.cuda or value._context.cuda
             near = bridge.move(value, context) if bridge else None
             values[slot] = downloaded(value) if near is None else near
-    return find_route(context, function, options, values, progress)
 
 
 def _call_outside(
@@ -165,13 +185,21 @@ def _call_outside(
     if records and on_host:
         recording.refuse_while_recording("a host array")
     dst, *sources = values
-    if shared and not records:
-        is_shared = isinstance(dst, View) and dst._storage.handover
-        with HandedOver(context, shared, {dst._storage: dst._span} if is_shared else {}):
+    try:
+        if shared and not records:
+            is_shared = isinstance(dst, View) and dst._storage.handover
+            with HandedOver(context, shared, {dst._storage: dst._span} if is_shared else {}):
+                fetched = run_steps(context, steps, values, addresses)
+        else:
             fetched = run_steps(context, steps, values, addresses)
-    else:
-        fetched = run_steps(context, steps, values, addresses)
-    if not isinstance(dst, np.ndarray):
+    except BaseException:
+        if on_host:  # after Ctrl-C too, the GPU is done with the caller's memory and the staging
+            with suppress(DeviceError):
+                context.queue.wait()
+        raise
+    if type(dst) is Pinned:
+        dst = dst.host
+    elif not isinstance(dst, np.ndarray):
         return values[0]
     for each in sources:  # a fault that has been raised for another array no longer spreads
         if isinstance(each, View) and each._storage.lease.marks:

@@ -24,7 +24,6 @@ from vkcopy.engine.steps import Run
 from vkcopy.engine.view import View
 from vkcopy.planner import runs
 from vkcopy.planner.conversion import NO_EFFECTS, Effects, conversion_of
-from vkcopy.planner.copies import plan_copy
 
 # Reading staging again costs a trip over the bus each time, but a copy of it costs a dispatch.
 _REREAD_BYTES = 16 << 10
@@ -77,12 +76,9 @@ def _dispatch(
         src = snapshot(b, src)
     elif src.place is STAGING:
         src = resident(b, src)
-    arrays: Sequence[Layout] = ()
     if factors and effects.scaling is Scaling.BY_ARRAYS:
         factors = [readable(b, each, dst, effects.work_type) for each in factors]
-        arrays = [each.layout for each in factors]
-    plan = plan_copy(b.tuning, dst.layout, src.layout, (dst.phase, src.phase), effects, *arrays)
-    b.run(plan, dst, src, *factors, step=step if len(b.steps) == steps else None)
+    b.run_copy(dst, src, effects, factors, step if len(b.steps) == steps else None)
 
 
 def fill(b: Builder, dst: Ref, low: Ref, high: Ref, dtype: np.dtype, effects: Effects) -> None:
@@ -158,6 +154,7 @@ def _copy_unaligned(
     b: Builder, dst: Ref, src: Ref, effects: Effects, factors: Sequence[Ref]
 ) -> None:
     """Bits move in smaller units. Anything more goes through aligned temporaries."""
+    b.needs_exact_extents()
     to, of = dst.layout, src.layout
     if conversion_of(to.dtype, of.dtype, effects).moves_bits:
         unit = common_alignment(
@@ -179,6 +176,7 @@ def _in_units(layout: Layout, unit: int) -> Layout:
 def _copy_reshaped(
     b: Builder, dst: Ref, src: Ref, effects: Effects, factors: Sequence[Ref]
 ) -> None:
+    b.needs_exact_extents()
     to, of = dst.layout, src.layout
     by_arrays = effects.scaling is Scaling.BY_ARRAYS
     if layout := layouts.reshaped(of, to.shape):

@@ -30,7 +30,7 @@ class Plan:
 def explained_steps(
     context: Context, function: RouteFunction, options: Options, values: list[Any]
 ) -> list[str | KernelPlan]:
-    (steps, _, _), _, _ = find_route(context, function, options, values)
+    (steps, _, _), _, _ = find_route(context, function, options, values, exact=True)
     return [line for step in steps for line in step.explain(context, values)]
 
 

@@ -16,6 +16,7 @@ from vkcopy.engine import copies, masks
 from vkcopy.engine.builder import Builder, RouteFunction
 from vkcopy.engine.calls import Options, call
 from vkcopy.engine.explaining import Plan, explained_steps, plan_of
+from vkcopy.engine.growth.families import growable
 from vkcopy.engine.operands import layout_of
 from vkcopy.engine.refs import Ref
 from vkcopy.ops import scaling
@@ -66,7 +67,10 @@ def copyto(
         rounding: How floats become integers: "truncate", or "nearest" with ties to even.
         progress: Shows a bar while host operands stream.
     """
-    call(*copy_call(dst, src, casting, where, scale, bias, reshape, saturate, rounding), progress)
+    context, function, options, operands = copy_call(
+        dst, src, casting, where, scale, bias, reshape, saturate, rounding
+    )
+    call(context, function, options, operands, progress)
 
 
 def explain(
@@ -125,7 +129,7 @@ def copy_call(
     effects, scale, bias = scaling.scaled(
         context, to, layout_of(src).dtype, scale, bias, saturate, rounding
     )
-    return context, _copy_with_more, (casting, reshape, effects), [dst, src, scale, bias, mask]
+    return context, copy_with_more, (casting, reshape, effects), [dst, src, scale, bias, mask]
 
 
 def fill_call(context: Context, dst: Any, number: Scalar, casting: str, effects: Effects) -> Call:
@@ -140,6 +144,7 @@ def _fill(
     copies.fill(b, dst, low, high, dtype, effects)
 
 
+@growable
 def copy_checked(
     b: Builder,
     dst: Ref,
@@ -151,7 +156,8 @@ def copy_checked(
     copies.copy(b, dst, _paired(dst, src, casting, reshape, effects), effects)
 
 
-def _copy_with_more(
+@growable
+def copy_with_more(
     b: Builder,
     dst: Ref,
     src: Ref,
@@ -220,13 +226,15 @@ def scale(
     return call(context, scaled_result, (wanted, effects), [None, src, factor, bias], progress)
 
 
+@growable
 def scaled_result(
     b: Builder, _: None, src: Ref, scale: Ref, bias: Ref, dtype: np.dtype, effects: Effects
 ) -> None:
     dst = b.result(sized(layouts.common_shape(src.shape, scale.shape, bias.shape), dtype))
-    _copy_with_more(b, dst, src, scale, bias, None, "unsafe", False, effects)
+    copy_with_more(b, dst, src, scale, bias, None, "unsafe", False, effects)
 
 
+@growable
 def converted(
     b: Builder,
     _: None,

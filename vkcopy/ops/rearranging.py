@@ -14,6 +14,7 @@ from vkcopy.core.layout import Shape, ShapeLike, as_integers, as_shape, dense, m
 from vkcopy.engine import copies
 from vkcopy.engine.builder import Builder
 from vkcopy.engine.calls import call
+from vkcopy.engine.growth.families import growable
 from vkcopy.engine.operands import layout_of
 from vkcopy.engine.refs import Ref
 from vkcopy.engine.remap import remap
@@ -145,6 +146,7 @@ def tile(A: Any, reps: ShapeLike) -> Array:
     return call(context_of(src), _tile, (as_shape(reps),), [None, src])
 
 
+@growable
 def _tile(b: Builder, _: None, src: Ref, counts: Shape) -> None:
     rank = max(len(src.shape), len(counts))
     src = src.sliced((None,) * (rank - len(src.shape)))
@@ -174,6 +176,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
     return call(context_of(src), _repeat, options, [None, src])
 
 
+@growable
 def _repeat(b: Builder, _: None, src: Ref, count: int, axis: int | None) -> None:
     if count < 0:
         raise ValueError("negative dimensions are not allowed")

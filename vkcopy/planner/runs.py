@@ -80,11 +80,18 @@ def strided(
     phases: Sequence[int],
     traffic: int,
     source: Source = Source.SAME_SHAPE,
+    room: Box | None = None,
 ) -> Dispatch:
-    """`traffic` is that of one element."""
+    """`traffic` is that of one element. With `room`, runs have the packs of that larger copy."""
     run, *outer = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
-    start = phases[0] + box.offsets[0]
-    pack, job = divide_into_packs(tuning, run, outer, box.size, conversion, start)
+    if room and room.axes:
+        start, (longest, *others) = phases[0] + room.offsets[0], room.axes
+        size = box.size // run.extent * longest.extent
+        pack, job = divide_into_packs(tuning, longest, others, size, conversion, start)
+        job = job._replace(run_length=run.extent, dst_step=run.dst, src_step=run.src)
+    else:
+        start = phases[0] + box.offsets[0]
+        pack, job = divide_into_packs(tuning, run, outer, box.size, conversion, start)
     pipeline = pipeline_for(tuning, STRIDED, conversion, pack, tuning.strided_unroll, source)
     table = b""
     if len(outer) > STRIDED.axes or conversion.scaling is Scaling.BY_ARRAYS:

@@ -45,6 +45,8 @@ class Tuning:
     gathered_pack: int = 8
     # Below this size, the cost of a call outweighs any choice of kernel.
     small_copy_bytes: int = 128 << 10
+    # Up to this traffic, a slower kernel costs a new length less than planning the best one.
+    growing_bytes: int = 512 << 20
     # Runs this long start their packs on a sector. In shorter ones the idle lanes would cost more.
     sector_run_bytes: int = 1024
     # A join of more inputs than this batches them, and inputs narrower than this interleave.

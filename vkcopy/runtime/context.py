@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 SPIN_NS = {"discrete": 15_000_000, "cpu": 20_000}
 DEFAULT_SPIN_NS = 1_000_000
 GENERATION_WEIGHT = 8192
+REMEMBERED_FIRST_USES = 4096
 
 
 class RouteCache:
@@ -40,13 +41,18 @@ class RouteCache:
         self.older: dict[Hashable, Any] = {}
         self._seen_once: set[int] = set()
         self._weight = 0
+        self.kinds: dict[Hashable, Any] = {}  # for engine/growth
 
-    def add(self, signature: Hashable, route: Any, weight: int, light: bool) -> None:
-        if light and (code := hash(signature)) not in self._seen_once:
-            if len(self._seen_once) >= GENERATION_WEIGHT:
-                self._seen_once.clear()
-            self._seen_once.add(code)
-            return
+    def is_first_use(self, signature: Hashable) -> bool:
+        seen, code = self._seen_once, hash(signature)
+        if code in seen:
+            return False
+        if len(seen) >= REMEMBERED_FIRST_USES:
+            seen.clear()
+        seen.add(code)
+        return True
+
+    def add(self, signature: Hashable, route: Any, weight: int) -> None:
         self._weight += weight
         if self._weight > GENERATION_WEIGHT:
             self.older, self.recent, self._weight = self.recent, {}, weight

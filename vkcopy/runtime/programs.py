@@ -124,6 +124,4 @@ class Programs:
         storage = self._context.memory.signals.allocate(128)
         memory = storage.mapped()
         memory[64] = 1
-        works = self._copy_bytes(storage.address, storage.address + 64, 1, storage)
-        (batch,) = self._context.queue.in_batches(works)
-        return memory.data, [(batch, 0, (), (), (), None, None)]
+        return memory.data, self._copy_bytes(storage.address, storage.address + 64, 1, storage)

@@ -118,6 +118,7 @@ class Kernel:
         if position + padding + axes * AXIS_BYTES > JOB_BYTES:
             raise OverflowError(f"the job of {name} takes more than {JOB_BYTES} bytes")
         rest = JOB_BYTES - position - padding
+        self.axes_start = position + padding - start + 8  # in what follows the operands' addresses
         self._pack = struct.Struct(f"{codes}{padding}x{rest}s").pack
         # Completes a job: takes the operands' addresses, and then the rest of its bytes.
         self.bind = struct.Struct(f"<{len(operands)}Q{JOB_BYTES - start + 8}s").pack

@@ -37,10 +37,6 @@ def pinned_view(context: Context, array: np.ndarray) -> View | None:
     return View(storage, storage.address - layout.low, layout) if storage else None
 
 
-def is_pinned(context: Context, array: np.ndarray) -> bool:
-    return pinned_view(context, array) is not None
-
-
 def with_pinned_views(context: Context, operands: Sequence[Any]) -> list[Any]:
     views = [pinned_view(context, a) if isinstance(a, np.ndarray) else None for a in operands]
     seen = [operand if view is None else view for operand, view in zip(operands, views)]
@@ -81,6 +77,45 @@ class Staged(View):
 
     def _with(self, layout: Layout, offset: int = 0) -> Any:
         return View(self._storage, self._address + offset, layout)
+
+
+class Pinned(View):
+    """A call's only host operand, which is its own staging. `host` is the user's array."""
+
+    __slots__ = ("host",)
+
+    def __init__(self, view: View, host: np.ndarray) -> None:
+        View.__init__(self, view._storage, view._address, view._layout, host.flags.writeable)
+        self.host = host
+
+    _with = Staged._with  # type: ignore[assignment]
+
+
+class LendPinned(Step):
+    def __init__(self, slot: int) -> None:
+        self.slot = slot
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
+        values[self.slot]._storage.flush()
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return ["run on pinned memory"]
+
+
+class ReturnPinned(LendPinned):
+    """Waits, as the user may touch the array once the call returns."""
+
+    def run(self, context: Context, values: list[Any], addresses: list[int]) -> Any:
+        if self.slot:
+            context.queue.wait()
+            return None
+        wait_for_results(context)
+        storage = values[0]._storage
+        storage.invalidate()
+        return [(storage.lease, values[0]._span)]
+
+    def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:
+        return ["wait"]
 
 
 class StageIn(Step):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from enum import Enum
 from functools import partial
 from typing import Any
@@ -26,7 +25,6 @@ from vkcopy.engine.operands import Operand, host_bytes, layout_of
 from vkcopy.engine.refs import Place, Ref
 from vkcopy.engine.steps import Downloaded, Step, real
 from vkcopy.engine.view import View
-from vkcopy.errors import DeviceError
 from vkcopy.planner.plan import KernelPlan
 from vkcopy.runtime.context import Context
 
@@ -89,32 +87,24 @@ class Stream(Step):
             if views[0]._storage.pool.on_host:
                 subcall.fetched.append((views[0]._storage.lease, views[0]._span))
 
-        try:
-            for view in pinned:
-                view._storage.flush()
-            if way is Way.MAPPED:
-                self._move_mapped(subcall, operands, piece_bytes)
-            elif way is Way.STAGED:
-                new_piece = partial(
-                    pipeline.StagedPiece, context, operation, bool(pinned), self.keeps
-                )
-                pipeline.run(subcall, new_piece, operands, piece_bytes, self.rank, self.progress)
-            elif sum(map(host_bytes, operands)) <= piece_bytes:
-                operation(*seen)
-            else:
-                for parts, _ in pieces.cut(subcall, operands, self.rank, piece_bytes):
-                    operation(*with_pinned_views(context, parts))
-                    context.queue.flush()
-            if seen[0] is not operands[0]:
-                wait_for_results(context)
-                seen[0]._storage.invalidate()
-            elif pinned:
-                context.queue.wait()
-        except BaseException:
-            # After Ctrl-C too, the GPU is done with the caller's memory and with the staging.
-            with suppress(DeviceError):
-                context.queue.wait()
-            raise
+        for view in pinned:
+            view._storage.flush()
+        if way is Way.MAPPED:
+            self._move_mapped(subcall, operands, piece_bytes)
+        elif way is Way.STAGED:
+            new_piece = partial(pipeline.StagedPiece, context, operation, bool(pinned), self.keeps)
+            pipeline.run(subcall, new_piece, operands, piece_bytes, self.rank, self.progress)
+        elif sum(map(host_bytes, operands)) <= piece_bytes:
+            operation(*seen)
+        else:
+            for parts, _ in pieces.cut(subcall, operands, self.rank, piece_bytes):
+                operation(*with_pinned_views(context, parts))
+                context.queue.flush()
+        if seen[0] is not operands[0]:
+            wait_for_results(context)
+            seen[0]._storage.invalidate()
+        elif pinned:
+            context.queue.wait()
         return subcall.fetched
 
     def explain(self, context: Context, values: list[Any]) -> list[str | KernelPlan]:

@@ -1,0 +1,158 @@
+"""Calls on a length that is new each time, whose routes are interpolated."""
+
+import numpy as np
+import pytest
+from support import MINIMUM_LIMITS, TINY_LIMITS, same
+
+import vkcopy as vk
+from vkcopy.engine import calls
+
+CAPACITY = 600
+# Each takes a library, a (3, CAPACITY, 40) array and a length.
+RESULTS = {
+    "slice": lambda xp, a, n: a[:, :n].copy(),
+    "flat": lambda xp, a, n: a.reshape(-1)[1 : n + 1].copy(),
+    "end": lambda xp, a, n: a[:, -n:, 1:].copy(),
+    "rest": lambda xp, a, n: a[:, n:].astype("f8"),
+    "reversed": lambda xp, a, n: a[::-1, :n][:, ::-1, ::3].copy(),
+    "heads": lambda xp, a, n: a[:, :n].transpose(1, 0, 2).copy(),
+    "keys": lambda xp, a, n: a[:, :n].transpose(0, 2, 1).copy(),
+    "keys back": lambda xp, a, n: a[:, :n].transpose(0, 2, 1).copy().transpose(0, 2, 1).copy(),
+    "keys mirrored": lambda xp, a, n: a.reshape(3, 40, -1)[:, :, n:0:-1].mT.astype("f4", "C"),
+    "stack of matrices": lambda xp, a, n: a.reshape(-1, 5, 24)[:n].mT.copy(),
+    "append": lambda xp, a, n: xp.concatenate([a[:, :n], a[:, -1:]], 1),
+    "append columns": lambda xp, a, n: xp.concatenate([a[0, :n].T, a[1, :3].T, a[2, :n].T], 1),
+    "append flat": lambda xp, a, n: xp.concatenate([a.ravel()[:n], a.ravel()[:4099]]),
+    "swap": lambda xp, a, n: xp.concatenate([a[:, n:], a[:, :n]], 1),
+    "stack": lambda xp, a, n: xp.stack([a[0, :n], a[2, :n]], -1),
+    "repeat": lambda xp, a, n: xp.repeat(a[:, :n], 2, 0),
+    "tile": lambda xp, a, n: xp.tile(a[0, :n, :7], (2, 1)),
+}
+NOT_LINES = {
+    "square": lambda xp, a, n: a.reshape(200, -1)[: n % 200, : n % 200].copy(),
+    "stepped": lambda xp, a, n: a[:, :: n % 50 + 1].copy(),
+    "halved": lambda xp, a, n: xp.concatenate([a[:, :n], a[:, : n // 2]], 1),
+    "pad": lambda xp, a, n: xp.pad(a[:, :n], 2),
+}
+
+
+@pytest.fixture(
+    scope="module", params=[{}, MINIMUM_LIMITS, TINY_LIMITS], ids=["own", "least", "parts"]
+)
+def limited(request):
+    with vk.Device(**request.param) as device:
+        yield device
+
+
+@pytest.fixture
+def planned(monkeypatch):
+    """The route functions that were planned exactly."""
+    functions, build = [], calls._build
+
+    def noting(context, function, *rest):
+        functions.append(function)
+        return build(context, function, *rest)
+
+    monkeypatch.setattr(calls, "_build", noting)
+    return functions
+
+
+def arrays(rng, dtype, device=None):
+    host = rng.integers(1, 120, (3, CAPACITY, 40)).astype(dtype)
+    return host, vk.asarray(host, device=device)
+
+
+def lengths(rng):
+    """The ends of ranges and of the array, and others in no order."""
+    edges = [0, 1, 2, 3, 15, 16, 17, 31, 32, 255, 256, 511, 512, CAPACITY - 1, CAPACITY]
+    return dict.fromkeys([40, 41, *edges, *rng.integers(2, CAPACITY, 25).tolist()])
+
+
+@pytest.mark.parametrize("name", RESULTS | NOT_LINES)
+def test_results(name, limited, rng):
+    for dtype in ("u1", "f2", "f4"):
+        (host, array), make = arrays(rng, dtype, limited), (RESULTS | NOT_LINES)[name]
+        for n in lengths(rng):
+            same(make(vk, array, n), make(np, host, n))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f8"])
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda out, a, n: (out[:, 1 : n + 1, 2:], a[:, :n, 2:][:, : CAPACITY - 1]),
+        lambda out, a, n: (out.reshape(3, 40, -1)[..., :n], a[:, :n].mT),
+        lambda out, a, n: (out.ravel()[5 : 5 + 40 * n].reshape(40, n), a[1, :n].T),
+        lambda out, a, n: (out[:, :n][::-1, ::-1], a[0, 0]),
+        lambda out, a, n: (out.ravel()[3 : 3 + n], a.ravel()[:n]),
+        lambda out, a, n: (out[:, :n, 1:], out[:, :n, :-1]),
+        lambda out, a, n: (out[:, :n], out[:, :n]),
+    ],
+)
+def test_nothing_beside_a_destination_is_written(views, dtype, limited, rng):
+    (host, array), (expected, out) = arrays(rng, dtype, limited), arrays(rng, dtype, limited)
+    for n in lengths(rng):
+        vk.copyto(*views(out, array, n), "unsafe", scale=-1, bias=121)
+        dst, src = views(expected, host, n)
+        dst[...] = 121 - src
+        same(out, expected)
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_few_lengths_are_planned(name, planned, rng):
+    with vk.Device() as device:
+        _, array = arrays(rng, "f2", device)
+        for n in range(64, 512):
+            RESULTS[name](vk, array, n)
+    assert len(planned) < 45
+
+
+def test_calls_of_one_kind_keep_their_families_apart(planned, rng):
+    with vk.Device() as device:
+        host, array = arrays(rng, "f2", device)
+        names = "slice", "heads", "keys"
+        results = [RESULTS[name](vk, array, n) for n in range(64, 128) for name in names]
+        assert len(planned) < 10
+        for name, result in zip(names, results[-3:]):
+            same(result, RESULTS[name](np, host, 127))
+
+
+def test_a_length_that_comes_again_is_planned_once(planned, rng):
+    with vk.Device() as device:
+        _, array = arrays(rng, "f2", device)
+        array[:, :70].copy(), array[:, :71].copy()
+        planned.clear()
+        for _ in range(5):
+            array[:, :72].copy()
+    assert len(planned) == 1
+
+
+def test_errors_are_raised_within_a_family(rng):
+    _, array = arrays(rng, "f4")
+    for n in range(60, 70):
+        with pytest.raises(ValueError, match="could not broadcast"):
+            vk.copyto(array[:, :n], array[:, : n + 1])
+        with pytest.raises(TypeError, match="same_kind"):
+            array[:, :n].astype("i4", casting="same_kind")
+
+
+def test_a_destination_that_comes_to_overlap_itself_is_refused(rng):
+    _, array = arrays(rng, "f4")
+    out = vk.zeros(1000, "f4")
+    for n in range(64, 128):
+        dst = vk.as_strided(out, (3, n), (400, 4))
+        if n <= 100:
+            dst[...] = array[:, :n, 0]
+        else:
+            with pytest.raises(ValueError, match="read-only"):
+                dst[...] = array[:, :n, 0]
+
+
+def test_a_fault_spreads_only_from_the_length_that_is_read(rng):
+    _, array = arrays(rng, "f4")
+    vk.take(array[1], vk.asarray([CAPACITY]), 0, out=array[0, 100:101])
+    results = {n: array[0, :n].copy() for n in range(64, 102)}
+    for n in range(64, 101):
+        results[n].numpy()
+    with pytest.raises(IndexError):
+        results[101].numpy()
