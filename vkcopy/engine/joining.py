@@ -53,20 +53,25 @@ class Memo(dict):
         return result
 
 
-def _frame_and_extent(src: Layout, axis: int | None, stacks: bool) -> tuple[Layout, int]:
-    """The frame is what inputs must agree on: the shape of the result with none of them in it."""
+def _frame(src: Layout, axis: int | None, stacks: bool) -> Layout:
+    """What inputs must agree on: the shape of the result with none of them in it."""
     shape = src.shape
     if axis is None:
-        return dense((0,), src.dtype), src.size
+        return dense((0,), src.dtype)
     if len(shape) + stacks <= axis:
-        return dense((), src.dtype), 0
-    frame = (*shape[:axis], 0, *shape[axis + (not stacks) :])
-    return dense(frame, src.dtype), 1 if stacks else shape[axis]
+        return dense((), src.dtype)
+    return dense((*shape[:axis], 0, *shape[axis + (not stacks) :]), src.dtype)
 
 
 @cache
 def _frames(axis: int | None, stacks: bool) -> Memo:
-    return Memo(partial(_frame_and_extent, axis=axis, stacks=stacks))
+    return Memo(partial(_frame, axis=axis, stacks=stacks))
+
+
+def _extents(inputs: Sequence[Layout], axis: int | None, stacks: bool) -> list[int]:
+    if axis is None:
+        return [each.size for each in inputs]
+    return [1] * len(inputs) if stacks else [each.shape[axis] for each in inputs]
 
 
 def checked(inputs: Sequence[Layout], how: Joining, out: Layout | None) -> Joined:
@@ -77,10 +82,10 @@ def checked(inputs: Sequence[Layout], how: Joining, out: Layout | None) -> Joine
         if rank > MAX_RANK:
             raise IndexError(f"an array has at most {MAX_RANK} dimensions, not {rank}")
         axis = normalize_axis_index(axis, rank)
-    frames, extents = zip(*map(_frames(axis, how.stacks).__getitem__, inputs))
+    frames = list(map(_frames(axis, how.stacks).__getitem__, inputs))
     frame = frames[0].shape
     types: dict[np.dtype, None] = {}
-    for each in dict.fromkeys(frames):
+    for each in frames[:1] if frames.count(frames[0]) == len(frames) else dict.fromkeys(frames):
         types[each.dtype] = None
         if each.shape != frame:
             raise _mismatch(inputs, frames.index(each), how.stacks)
@@ -91,7 +96,7 @@ def checked(inputs: Sequence[Layout], how: Joining, out: Layout | None) -> Joine
         dtype = how.dtype
     else:
         dtype = inputs[0].dtype if len(types) == 1 else dtypes.element_type(np.result_type(*types))
-    at = axis or 0
+    at, extents = axis or 0, _extents(inputs, axis, how.stacks)
     shape = (*frame[:at], sum(extents), *frame[at + 1 :])
     if out and out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")

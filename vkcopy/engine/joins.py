@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
-from math import prod
 from typing import Any
-
-import numpy as np
 
 from vkcopy.core.layout import Layout, dense
 from vkcopy.engine import copies
 from vkcopy.engine.builder import Builder
 from vkcopy.engine.calls import Subcalls
 from vkcopy.engine.delegation import delegate
+from vkcopy.engine.growth.families import growable
 from vkcopy.engine.host.inputs import join_in_parts
 from vkcopy.engine.joining import Joined, Joining, Memo, checked
 from vkcopy.engine.operands import Bundle, Operand, with_layout
@@ -23,6 +21,7 @@ from vkcopy.planner import joins as plans
 from vkcopy.planner.tuning import Tuning
 
 
+@growable
 def join(b: Builder, out: Ref | None, *rest: Any) -> None:
     """Takes the inputs, singly or as one bundle, and then the fields of a `Joining`."""
     *inputs, how = rest
@@ -93,9 +92,7 @@ def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> Non
     rows = list(map(_table_rows(b.tuning, split).__getitem__, bundle.layouts))
     alone = [number for number, row in enumerate(rows) if not row] if None in rows else []
     for number in alone:
-        rows[number] = plans.NO_INPUT
-    extents = np.array(joined.extents)
-    first_columns = (extents.cumsum() - extents) * prod(dst.shape[split + 1 :])
+        rows[number] = plans.skipped_row(bundle.layouts[number], split)
 
     addresses = b.addresses_of([bundle])
     step = b.step(direct)
@@ -103,8 +100,9 @@ def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> Non
     for dtype in joined.types:
         own = rows
         if len(joined.types) > 1:
-            own = [r if a.dtype == dtype else plans.NO_INPUT for r, a in zip(rows, bundle.layouts)]
-        plan = plans.plan_join(b.tuning, grid, dtype, b"".join(own), first_columns)
+            pairs = zip(rows, bundle.layouts)
+            own = [r if a.dtype == dtype else plans.skipped_row(a, split) for r, a in pairs]
+        plan = plans.plan_join(b.tuning, grid, dtype, b"".join(own))
         b.run(plan, direct, addresses, step=step)
     if alone:
         starts = list(accumulate(joined.extents, initial=0))

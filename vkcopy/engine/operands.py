@@ -1,8 +1,8 @@
 """An operand is a view on a device or a NumPy array. These functions treat both alike."""
 
+import struct
 from collections.abc import Sequence
-from functools import lru_cache, reduce
-from operator import or_
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from vkcopy.engine.view import View
 from vkcopy.runtime.pool import Pool
 
 Operand = View | np.ndarray
+
+_MULTIPLES_OF_16 = bytes(range(0, 256, 16))
 
 
 class Bundle:
@@ -34,12 +36,17 @@ class Bundle:
             self.storages = [each._storage for each in members if isinstance(each, View)]
             return
         self.layouts = tuple([each._layout for each in members])
-        self.addresses = [each._address for each in members]
+        self.addresses = address_table([each._address for each in members])
         self.leases = [each.lease for each in self.storages]
-        pools = frozenset([each.pool for each in self.storages])
+        pools = frozenset({each.pool for each in self.storages})
         self.staged = set(self.storages) if any([pool.on_host for pool in pools]) else ()
-        if not reduce(or_, self.addresses) % 16 or all([each._aligned for each in members]):
+        odd_starts = self.addresses[::8].translate(None, _MULTIPLES_OF_16)
+        if not odd_starts or all([each._aligned for each in members]):
             self.pools = pools
+
+
+def address_table(addresses: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(addresses)}Q", *addresses)
 
 
 def layout_of(operand: Operand) -> Layout:

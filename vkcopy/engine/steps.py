@@ -7,13 +7,12 @@ and `addresses` the address of each one's first element, or the bits of a word.
 from __future__ import annotations
 
 import threading
-from array import array
 from collections.abc import Callable, Sequence
 from operator import add
 from typing import Any
 
 from vkcopy.core.layout import Layout
-from vkcopy.engine.operands import Bundle, with_layout
+from vkcopy.engine.operands import Bundle, address_table, with_layout
 from vkcopy.engine.refs import Place, Ref
 from vkcopy.engine.view import View
 from vkcopy.planner.plan import KernelPlan
@@ -112,8 +111,8 @@ class ListAddresses(Step):
         if isinstance(bundle := values[self.refs[0].slot], Bundle):
             listed = bundle.addresses
         else:
-            listed = [addresses[ref.slot] + ref.offset for ref in self.refs]
-        table = context.programs.table(array("Q", listed).tobytes())
+            listed = address_table([addresses[ref.slot] + ref.offset for ref in self.refs])
+        table = context.programs.table(listed)
         values[self.slot] = View(table, table.address, self.refs[0].layout)
         addresses[self.slot] = table.address
 

@@ -30,7 +30,6 @@ from vkcopy.planner.plan import Dispatch, KernelPlan, reciprocal
 from vkcopy.planner.tuning import Tuning
 
 MAX_COLUMNS = 1 << 14
-NO_INPUT = JOIN_INPUT.pack(*JoinInput(0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 0))  # it has no runs
 _UNIT = Axis(1, 0, 0)
 
 
@@ -39,10 +38,18 @@ def as_rows(layout: Layout, split: int) -> Layout | None:
     return reshaped(layout, (prod(layout.shape[:split]), prod(layout.shape[split:])))
 
 
+def skipped_row(src: Layout, split: int) -> bytes:
+    """The `table_row` of an input that takes its columns, but is not copied: it has no runs."""
+    return JOIN_INPUT.pack(*JoinInput(prod(src.shape[split:]), 0, 0, 0, 1, 0, 1, 0, 1, 0, 0))
+
+
 def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
-    """An input's own part of its JoinInput, or None if it needs a copy to itself."""
+    """An input's own part of its JoinInput, or None if it needs a copy to itself.
+
+    Until `plan_join` knows the first column, that field holds the number of columns.
+    """
     if not src.size:
-        return NO_INPUT
+        return skipped_row(src, split)
     axes = [(extent, 0, stride, 0, 0) for extent, stride in zip(src.shape, src.strides)]
     rows, columns = merged(axes[:split][::-1]), merged(axes[split:][::-1])
     # Only a small transpose is served from the cache.
@@ -60,7 +67,7 @@ def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
     runs = src.size // run.extent
     return JOIN_INPUT.pack(
         *JoinInput(
-            0,
+            run.extent * across.extent,
             0,
             0,
             runs,
@@ -75,9 +82,7 @@ def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
     )
 
 
-def plan_join(
-    tuning: Tuning, dst: Layout, dtype: np.dtype, rows: bytes, first_columns: np.ndarray
-) -> KernelPlan:
+def plan_join(tuning: Tuning, dst: Layout, dtype: np.dtype, rows: bytes) -> KernelPlan:
     """`dst` is (rows, dense columns). `rows` are the `table_row`s of inputs of type `dtype`."""
     conversion = conversion_of(dst.dtype, dtype)
     pack = conversion.widest_pack
@@ -87,8 +92,8 @@ def plan_join(
     boundary = SECTOR_BYTES if long_runs else pack * dst.itemsize
     packs = table["packs"] = (table["run_length"] + (boundary // dst.itemsize + pack - 2)) // pack
     groups = (packs * table["runs"] + (pipeline.items_a_group - 1)) // pipeline.items_a_group
-    ends = groups.cumsum()
-    table["first_group"], table["first_column"] = ends - groups, first_columns
+    ends, columns = groups.cumsum(), table["first_column"]
+    table["first_group"], table["first_column"] = ends - groups, columns.cumsum() - columns
 
     total, data = int(ends[-1]), table.tobytes()
     group_traffic = pipeline.items_a_group * pack * (dst.itemsize + dtype.itemsize)

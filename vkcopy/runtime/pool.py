@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -31,10 +31,10 @@ LARGEST_SHARED_SLAB = 64 << 20
 CACHE_BYTES = 96 << 20  # what the pool may hold beyond twice its peak
 
 
-@lru_cache(maxsize=256)
 def block_size(nbytes: int) -> int:
     """Sizes come in steps of at most 1/16, so that a growing array finds spares."""
-    step = min(1 << max(nbytes.bit_length() - 5, 8), SLAB_GRAIN)
+    step = 1 << nbytes.bit_length() >> 5
+    step = GRAIN if step < GRAIN else step if step < SLAB_GRAIN else SLAB_GRAIN
     return nbytes + -nbytes % step or GRAIN
 
 
@@ -103,14 +103,14 @@ class Pool:
     def statistics(self) -> tuple[int, int]:
         """The bytes in use and the bytes reserved."""
         self._edit(self._merge_spares)
-        return self._lent_bytes, sum(slab.size for slab in list(self.slabs))
+        return self._lent_bytes, self._reserved_bytes()
 
     def trim(self, reserve: float = 0) -> None:
         """Frees empty slabs, largest first, until the pool holds at most `reserve` bytes."""
 
         def take_out() -> None:
             self._merge_spares()
-            excess = sum(slab.size for slab in list(self.slabs)) - reserve
+            excess = self._reserved_bytes() - reserve
             empty = [slab for gaps in self._gaps for slab in gaps.empty_slabs()]
             for slab in sorted(empty, key=lambda slab: -slab.size):
                 if excess > 0:
@@ -126,6 +126,9 @@ class Pool:
                 slab.let_go()
                 with suppress(ValueError):  # a signal handler got there first
                     self._doomed.remove(slab)
+
+    def _reserved_bytes(self) -> int:
+        return sum([slab.size for slab in list(self.slabs)])
 
     def _edit(self, change: Callable[[], Block | None]) -> Block | None:
         """Changes the gaps, unless a signal handler or a finalizer has cut into a change."""
@@ -152,8 +155,8 @@ class Pool:
         if not block:
             self._merge_spares()
             block = self._gaps[tier].take(size, largest, alone)
-        if not block and sum(slab.size for slab in list(self.slabs)) > 2 * self._peak_bytes:
-            # Sooner than grow further, mix the tiers.
+        if not block and self._reserved_bytes() > 2 * self._peak_bytes + CACHE_BYTES // 2:
+            # Sooner than grow further, mix the tiers. A loop then finds few spares, and is slow.
             others = (gaps.take(size, inf, False) for gaps in self._gaps[:-1])
             block = next(filter(None, others), None)
         return block and self._lend(block, size)
