@@ -17,6 +17,7 @@ from bench.timing import seconds
 
 FRAMEWORKS = {"torch": Torch, "compile": CompiledTorch, "jax": Jax}
 # Sets that bring their own peers. Each is a function of the torch module, or of None.
+# Those on the device also get the peers that compile.
 ON_DEVICE = {"operations": operations.operations, "huge": operations.huge}
 WHOLE_JOBS = {"calls": calls.calls, "sharing": sharing.sharing, **host.SETS, **quantization.SETS}
 
@@ -72,6 +73,7 @@ def main(argv: list[str] | None = None) -> None:
     idle = list(host.idle()) if "idle" in options.sets else []
     contestants, device = [Subject(), *find_peers(options)], vk.default_device()
     torch = next((each.torch for each in contestants if isinstance(each, Torch)), None)
+    compilers = [each for each in contestants if isinstance(each, CompiledTorch | Jax)]
     _, nbytes, times = measure(ROOFLINE, contestants)
     roofline = nbytes / min(times.values()) / 1e9
     print(f"{device.name}: the roofline, the fastest plain copy, is {roofline:.4g} GB/s")
@@ -84,8 +86,10 @@ def main(argv: list[str] | None = None) -> None:
         if name in SETS:
             cases = [case for case in SETS[name](options.seed) if options.only in case.name]
             measured, total = (measure(case, contestants) for case in cases), len(cases)
+        elif name in ON_DEVICE:
+            measured = ON_DEVICE[name](torch, compilers)
         else:
-            measured = idle if name == "idle" else (ON_DEVICE | WHOLE_JOBS)[name](torch)
+            measured = idle if name == "idle" else WHOLE_JOBS[name](torch)
         own = None if name in WHOLE_JOBS else roofline
         results = []
         for each in tqdm(measured, name, total, leave=False, disable=None):

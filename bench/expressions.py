@@ -3,13 +3,14 @@
 One that ends in "; x" is a statement, after which x holds the result.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from tqdm import tqdm
 
 import vkcopy as vk
 from bench.timing import Runner, race
-from vkcopy.check.oracle import require_same
+from vkcopy.check.oracle import Mismatch, require_same
 
 SAMPLED_ELEMENTS = 100_000
 
@@ -57,12 +58,28 @@ def sample(array) -> np.ndarray:
     return np.asarray(flat).astype(np.float64)
 
 
-def measure(texts: tuple, names: dict[str, dict], trials: int, fixed: Callable = dict) -> dict:
-    """Checks that the results agree, and times them. `fixed` overrides names for the check."""
+def as_function(text: str, parameters: list[str], scope: dict) -> Callable:
+    """The same work as a function of these names, for a compiler."""
+    statement, _, shown = text.rpartition("; ")
+    scope = dict(scope)
+    exec(f"def function({', '.join(parameters)}):\n {statement}\n return {shown}", scope)
+    return scope["function"]
+
+
+def measure(texts: Sequence, names: dict[str, dict], trials: int, fixed: Callable = dict) -> dict:
+    """Checks that the results agree, and times them. `fixed` overrides names for the check.
+
+    The first peer is the judge of our result. A later one that differs is left out.
+    """
     given = {who: text for who, text in zip(names, texts) if text}
-    ours, *others = (
-        sample(result(text, names[who] | fixed(names[who]))) for who, text in given.items()
-    )
-    for theirs in others:
-        require_same(ours, theirs)
+    results = {who: sample(result(t, names[who] | fixed(names[who]))) for who, t in given.items()}
+    ours = results.pop("vkcopy")
+    for number, (who, theirs) in enumerate(results.items()):
+        try:
+            require_same(ours, theirs)
+        except Mismatch:
+            if not number:
+                raise
+            tqdm.write(f"{who} gives another result for {texts[0]}")
+            del given[who]
     return race({who: runner(text, names[who]) for who, text in given.items()}, trials)

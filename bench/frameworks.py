@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from bench.cases import Case, Copy, Join, Rows, Source, host_buffer
-from bench.expressions import to_cuda
+from bench.expressions import as_function, to_cuda
 from bench.timing import Runner, repeating
 
 
@@ -100,6 +100,15 @@ class CompiledTorch(Torch):
 
         return repeating(work, torch.cuda.synchronize)
 
+    def expression(self, text: str, arrays: dict[str, np.ndarray]) -> tuple[str, dict]:
+        """The text and the names with which `expressions.measure` runs PyTorch's `text`."""
+        torch = self.torch
+        torch._dynamo.reset()
+        function = as_function(text, list(arrays), {"torch": torch, "F": torch.nn.functional})
+        names = {name: self.upload(each) for name, each in arrays.items()}
+        names |= {"run_once": torch.compile(function, dynamic=False)}
+        return f"run_once({', '.join(arrays)})", names | {"wait": torch.cuda.synchronize}
+
 
 class Jax:
     name = "XLA"
@@ -148,3 +157,16 @@ class Jax:
             self.output.block_until_ready()
 
         return run
+
+    def expression(self, text: str, arrays: dict[str, np.ndarray]) -> tuple[str, dict]:
+        """As for `CompiledTorch`. In `text`, `out` starts as `b`, and XLA may overwrite it."""
+        function = as_function(text, ["out", *arrays], {"jnp": self.jax.numpy})
+        compiled = self.jax.jit(function, donate_argnums=[0] * ("out" in text))
+        given = list(map(self.jax.device_put, arrays.values()))
+        latest = [self.jax.device_put(arrays["b"])]
+
+        def run_once():
+            latest[0] = compiled(latest[0], *given)
+            return latest[0]
+
+        return "run_once()", {"run_once": run_once, "wait": lambda: latest[0].block_until_ready()}

@@ -48,7 +48,24 @@ CASES = [
 ]  # fmt: skip
 
 
-def operands(shape: tuple, dtype: str, text: str, upload, _on_host) -> dict:
+# JAX has NumPy's names, so it runs our expression, except where that writes or checks an index.
+FOR_XLA = {
+    "vk.take(a, columns, 1)": "a.at[:, columns].get(mode='promise_in_bounds')",
+    "b[columns] = a; b": "out.at[columns].set(a, unique_indices=True, mode='promise_in_bounds')",
+    "vk.scale(a, 0, out=b)": "a * 0",
+    "vk.scale(a, 1.1, out=b)": "a * 1.1",
+    "vk.scale(a, 3, out=b)": "a * 3",
+    "b.fill(2.5); b": "jnp.full_like(a, 2.5)",
+    "vk.copyto(b, a, where=mask); b": "jnp.where(mask, a, out)",
+    "b[pages, :, slots] = a.reshape(-1, 8, 128); b": (
+        "out.at[pages, :, slots].set(a.reshape(-1, 8, 128), unique_indices=True)"
+    ),
+    "vk.take_along_axis(a, ranks, 1)": "jnp.take_along_axis(a, ranks, 1, 'promise_in_bounds')",
+    "a[mask]": None,  # its shape depends on the data
+}
+
+
+def operands(shape: tuple, dtype: str, text: str) -> dict[str, np.ndarray]:
     rng, size = np.random.default_rng(0), prod(shape)
     places = partial(np.random.default_rng(1).permutation, shape[0] * shape[-2:][0])
     makers = {
@@ -58,23 +75,33 @@ def operands(shape: tuple, dtype: str, text: str, upload, _on_host) -> dict:
         "columns": lambda: rng.permutation(shape[-1]),
         "ranks": lambda: Source(shape, "int64").host() % shape[-1],
     }
-    names = {name: upload(make()) for name, make in makers.items() if name in text or name in "ab"}
+    arrays = {name: make() for name, make in makers.items() if name in text or name in "ab"}
     if "pages" in text:
-        names["pages"], names["slots"] = map(upload, np.divmod(places(), shape[2]))
-    return names
+        arrays["pages"], arrays["slots"] = np.divmod(places(), shape[2])
+    return arrays
 
 
-def operations(torch) -> Iterator[Measurement]:
-    for shape, dtype, ours, theirs, times_a, *also_read in CASES:
-        names = expressions.sides(torch, partial(operands, shape, dtype, ours))
-        own = names["vkcopy"]
-        read = times_a * own["a"].nbytes + sum(own[name].nbytes for name in also_read)
-        seconds = expressions.measure((ours, theirs), names, TRIALS)
-        case = f"{dtype} {str(shape).replace(' ', '')}: {ours.partition('; ')[0]}"
-        yield case, read + expressions.result(ours, own).nbytes, seconds
+def operation(case: tuple, torch, compilers: list) -> Measurement:
+    shape, dtype, ours, theirs, times_a, *also_read = case
+    arrays = operands(shape, dtype, ours)
+    names = expressions.sides(torch, lambda upload, _: {n: upload(a) for n, a in arrays.items()})
+    texts = [ours, theirs][: len(names)]
+    for peer in compilers:
+        text = FOR_XLA.get(ours, ours.replace("vk.", "jnp.")) if peer.name == "XLA" else theirs
+        if text:
+            text, names[peer.name] = peer.expression(text, arrays)
+            texts.append(text)
+    seconds = expressions.measure(texts, names, TRIALS)
+    read = times_a * arrays["a"].nbytes + sum(arrays[name].nbytes for name in also_read)
+    label = f"{dtype} {str(shape).replace(' ', '')}: {ours.partition('; ')[0]}"
+    return label, read + expressions.result(ours, names["vkcopy"]).nbytes, seconds
 
 
-def huge(torch) -> Iterator[Measurement]:
+def operations(torch, compilers: list) -> Iterator[Measurement]:
+    return (operation(case, torch, compilers) for case in CASES)
+
+
+def huge(torch, compilers: list) -> Iterator[Measurement]:
     """An array that no single allocation holds."""
     side, seed = 1 << 16, vk.asarray(Source((1 << 12, 1 << 12)).host())
     if vk.default_device().max_array_bytes < 48 << 30:
