@@ -18,11 +18,16 @@ uvec2 multiply_low64(uvec2 a, uvec2 b) { return multiply32(a.x, b.x) + uvec2(0, 
 
 uvec2 load_index(uint type, uvec2 address) { return extend_integer(type, load(address, type_size(type)).xy); }
 
+bool is_negative(uint type, uvec2 index) { return type_kind(type) == SIGNED && index.y >= SIGN; }
+
+// A negative index counts from the end.
+uvec2 from_start(uint type, uvec2 index, uvec2 extent) { return is_negative(type, index) ? add64(index, extent) : index; }
+
 // An index that is to be skipped comes back outside the axis.
 uvec2 bounded(uint type, uvec2 index, uvec2 extent, uint bounds) {
     if (less64(index, extent) || bounds == DROP) return index;
-    bool negative = type_kind(type) == SIGNED && index.y >= SIGN;
-    if (bounds == RAISE) return negative ? add64(index, extent) : index;
+    if (bounds == RAISE) return from_start(type, index, extent);
+    bool negative = is_negative(type, index);
     uvec2 last = add64(extent, uvec2(~0u));
     if (bounds == CLIP) return negative ? uvec2(0) : last;
     uvec2 rest = divide64(negative ? ~index : index, extent).zw;

@@ -2,7 +2,7 @@
 
 Both move `rows` to or from a `table`. Here the table has its indexed axes first, and the rows
 have the indices' axes first, whatever order the user sees. Several index arrays become one array
-of keys, so one kernel does the moving.
+of keys, so one kernel does the moving. Only a gather takes a pair of them as they are.
 """
 
 from __future__ import annotations
@@ -65,14 +65,17 @@ def _gather_part(b: Builder, rows: Ref, table: Ref, *rest: Any) -> None:
     if not rows.layout.size:
         _check_only(b, direct, indices, axes, how)
         return
-    along, keys, bounds = axes[0], indices[0], how.bounds
-    if len(indices) > 1:
-        (along, keys), bounds = _combine(b, indices, axes, how), Bounds.DROP
-    walked, keys = _walked(table, len(indices), keys, rows.shape, how.counted)
-    keys = copies.resident(b, keys)
-    layouts = direct.layout, walked, keys.layout
-    plan = plans.plan_indexed(b.tuning, *layouts, along, False, bounds, not keeps, direct.phase)
-    b.run(plan, direct, table, keys, *_status(b, how, bounds))
+    along, keys, bounds = axes[0], indices, how.bounds
+    if len(indices) > 2 or indices[0].layout.dtype != indices[-1].layout.dtype:
+        (along, combined), bounds = _combine(b, indices, axes, how), Bounds.DROP
+        keys = [combined]
+    walked, keys = _walked(b, table, len(indices), keys, rows.shape, how.counted)
+    layouts = direct.layout, walked, keys[0].layout
+    more = (keys[1].layout, axes[1]) if keys[1:] else None
+    plan = plans.plan_indexed(
+        b.tuning, *layouts, along, False, bounds, not keeps, direct.phase, more=more
+    )
+    b.run(plan, direct, table, *keys, *[b.zero_word()] * (not more), *_status(b, how, bounds))
     copies.write_back(b, rows, direct)
 
 
@@ -119,14 +122,14 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
                 counter.layout = plans.counter(shape, -1)
         along, keys = _combine(b, [*indices, *counters], axes, how, drops_repeats=True)
         bounds, counted, rivals = Bounds.DROP, (), plans.NO_RIVALS
-    walked, keys = _walked(direct, len(axes), keys, rows.shape, counted)
-    keys = copies.resident(b, keys)
+    walked, (keys,) = _walked(b, direct, len(axes), [keys], rows.shape, counted)
     layouts = walked, rows.layout, keys.layout
     plan = plans.plan_indexed(
         b.tuning, *layouts, along, True, bounds, False, direct.phase, effects, rivals
     )
-    status = _status(b, how, bounds) or [b.zero_word()]
-    b.run(plan, direct, rows, keys, *status, scale, bias)
+    unused = b.zero_word()
+    status = _status(b, how, bounds) or [unused]
+    b.run(plan, direct, rows, keys, unused, *status, scale, bias)
     copies.write_back(b, table, direct)
 
 
@@ -158,16 +161,17 @@ def _indexed_axes(table: Ref, count: int) -> list[IndexedAxis]:
 
 
 def _walked(
-    table: Ref, indexed: int, keys: Ref, shape: Shape, counted: Shape
-) -> tuple[layouts.Layout, Ref]:
+    b: Builder, table: Ref, indexed: int, keys: Sequence[Ref], shape: Shape, counted: Shape
+) -> tuple[layouts.Layout, list[Ref]]:
     """The table's layout and the keys, both in the rows' shape. Counters become plain strides."""
-    rank, strides = len(keys.shape), table.layout.strides
+    rank, strides = len(keys[0].shape), table.layout.strides
     steps = [0] * rank
     for number, axis in enumerate(counted, indexed):
         steps[axis] = strides[number] if table.shape[number] > 1 else 0
     walked = make_layout(shape, (*steps, *strides[indexed + len(counted) :]), table.layout.dtype)
-    key_strides = (*keys.layout.strides, *[0] * (len(shape) - rank))
-    return walked, keys.with_layout(make_layout(shape, key_strides, keys.layout.dtype))
+    still = (0,) * (len(shape) - rank)
+    spread = [make_layout(shape, each.layout.strides + still, each.layout.dtype) for each in keys]
+    return walked, [copies.resident(b, each.with_layout(to)) for each, to in zip(keys, spread)]
 
 
 def _status(b: Builder, how: Indexing, bounds: Bounds) -> list[Ref]:

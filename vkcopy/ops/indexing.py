@@ -116,8 +116,12 @@ def _assign(
         return
     if not arrays and not outline.has_ellipsis:
         check_element(layout_of(view), values)
-    scale, bias, saturate, rounding = conversion or (None, None, False, "truncate")
-    call(*copying.copy_call(view, values, "unsafe", mask, scale, bias, False, saturate, rounding))
+    if conversion:
+        factors, effects = conversion[:2], conversion[2:]
+        call(*copying.copy_call(view, values, "unsafe", mask, *factors, False, *effects))
+    else:
+        operands = [view, values, 0, 0, None if mask is True else mask]
+        call(context, copying.copy_with_more, ("unsafe", False, NO_EFFECTS), operands)
 
 
 def _as_where(parsed: selection.Parsed, values: Operand, conversion: Conversion | None) -> Any:

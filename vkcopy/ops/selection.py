@@ -86,6 +86,8 @@ def parse(array: Operand, items: Sequence[Any]) -> Parsed:
 
 
 def _integer_or_array(item: Any) -> Any:
+    if isinstance(item, View) and item._layout.dtype.kind in "iub":
+        return item
     if not isinstance(item, _ARRAYS):
         is_flag = isinstance(item, bool) or "bool" in str(getattr(item, "dtype", ""))
         if hasattr(item, "__index__") and not is_flag and not getattr(item, "ndim", 0):

@@ -87,8 +87,7 @@ def plan_dequantize(
     conversion = conversion_of(values.dtype, dtypes.UINT8)
     pack = conversion.widest_pack
     own = form.ggml_type, form.nbytes, form.length
-    # Narrow values leave the least time for each, so an invocation takes more of a long block.
-    spans = 2 if form.length == 256 and values.itemsize == 2 else 1
+    spans = _spans(form, values.itemsize)
     pipeline = pipeline_for(tuning, DEQUANTIZE, conversion, pack, spans, *own, variant=form.family)
 
     def job(part: Box) -> DequantizeJob:
@@ -97,6 +96,11 @@ def plan_dequantize(
     box, lanes = _without_last(1, values, blocks), form.length // pack // 2
     traffic = form.nbytes + form.length * values.itemsize
     return _plan(tuning, pipeline, box, job, lanes, traffic, tail=codebook(form))
+
+
+def _spans(form: BlockFormat, itemsize: int) -> int:
+    """Narrow values leave the least time for each, so an invocation takes more of a long block."""
+    return 2 if form.length == 256 and itemsize == 2 else 1
 
 
 def variances_of(values: Layout) -> Layout:

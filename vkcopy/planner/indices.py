@@ -79,8 +79,12 @@ def plan_indexed(
     dst_phase: int,
     effects: Effects = NO_EFFECTS,
     rivals: IndexedAxis = NO_RIVALS,
+    more: tuple[Layout, IndexedAxis] | None = None,
 ) -> KernelPlan:
-    """The layouts have one shape. The indexed side has no strides where the indices move it."""
+    """The layouts have one shape. The indexed side has no strides where the indices move it.
+
+    A gather may have `more` indices of the same type, along another axis.
+    """
     conversion = conversion_of(dst.dtype, src.dtype, effects)
     if scatters:
         # Axes go in the destination's order, in which the indices' own stand for `along`.
@@ -88,33 +92,34 @@ def plan_indexed(
         axes.sort(key=lambda axis: (abs(axis.dst or along.stride), abs(axis.first)))
         box = box_of(merged(axes), (along.start, 0, 0, 0))
     else:
-        box = simplified(dst, src, indices)
+        box = simplified(dst, src, indices, more[0] if more else None)
         box = box._replace(offsets=moved(box.offsets, Axis(1, 0, along.start), 1))
-    by_elements = not box.axes or box.axes[0].first != 0
+    by_elements = not box.axes or any(box.axes[0][3:])
     traffic = 2 * SECTOR_BYTES if by_elements else runs.element_traffic(box.axes, conversion)
     head = struct.pack("<Qq", along.extent, along.stride)
-    own = scatters, dtypes.CODES[indices.dtype]
+    gathering = abi.Movement.GATHER_BY_PAIRS if more else abi.Movement.GATHER
+    own = abi.Movement.SCATTER if scatters else gathering, dtypes.CODES[indices.dtype]
+    reading = bounds, zeroes_skipped, *(more[1][:2] if more else (0, 0))
     in_windows = scatters and by_elements and bounds is Bounds.DROP and rivals.extent == 1
     windows = _windows(tuning, along, dst.size) if in_windows else [(0, 0)]
 
     dispatches = []
     for window, part in product(windows, parts(tuning.limits, box, traffic)):
-        has_run = part.axes and not part.axes[0].first
+        has_run = part.axes and not any(part.axes[0][3:])
         run, *outer = part.axes if has_run else (runs.ONE_ELEMENT, *part.axes)
         start = dst_phase + part.offsets[0] | (along.stride if scatters else 0)
         pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
         unroll = tuning.strided_unroll if pack > 1 or effects.scaling else tuning.element_unroll
         pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
-        indexed = abi.IndexedJob(*job[:-1], bounds, zeroes_skipped)
         first_offset = part.offsets[2] if rivals.extent > 1 else 0
-        skipping = abi.Skipping(*window, rivals.extent, rivals.stride, first_offset)
+        rule = abi.IndexRule(*reading, *window, rivals.extent, rivals.stride, first_offset)
         dispatches.append(
             Dispatch(
                 pipeline,
                 pipeline.groups_for(job.total),
                 part.offsets,
-                abi.INDEXED.parameters(indexed, encode_axes(outer)),
-                encode_table(outer, head) + abi.SKIPPING.pack(*skipping),
+                abi.INDEXED.parameters(abi.IndexedJob(*job[:-1]), encode_axes(outer)),
+                encode_table(outer, head) + abi.INDEX_RULE.pack(*rule),
                 part.size * traffic,
             )
         )

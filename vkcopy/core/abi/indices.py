@@ -8,7 +8,7 @@ from vkcopy.core.abi.records import Byte, Int, Kernel, Record, SignedWide, Uint,
 
 
 class IndexedJob(NamedTuple):
-    """A RunsJob, with the indices as the axes' third operand.
+    """A RunsJob, with the indices as the axes' third and fourth operand.
 
     The table's head holds the extent and the stride of the axis that they index, 64 bits each.
     """
@@ -21,30 +21,39 @@ class IndexedJob(NamedTuple):
     dst_step: Int
     src_step: Int
     align_mask: Uint
-    bounds: Byte
-    zeroes_skipped: Byte  # a gather writes zeros for an index that it skips
 
 
-class Skipping(NamedTuple):
-    """The indices that a scatter leaves out. It follows the axes in the table."""
+class IndexRule(NamedTuple):
+    """How to read the indices. It follows the axes in the table."""
 
-    window: Uint = 0  # those that, shifted right by `window_bits`, are not this
-    window_bits: Uint = 0  # 0 for no windows
-    rivals: Uint = 1  # those that a later one repeats, in their line of this many
-    rival_step: Uint = 1  # the bytes between the indices of a line
-    first_offset: Uint = 0  # of this dispatch's first index, in their dense array
+    bounds: Uint
+    zeroes_skipped: Uint  # a gather writes zeros for an index that it skips
+    more_extent: Wide  # of the axis that `more_indices` index, in a gather that has them
+    more_stride: SignedWide
+    # A scatter leaves out some indices:
+    window: Uint  # those that, shifted right by `window_bits`, are not this
+    window_bits: Uint  # 0 for no windows
+    rivals: Uint  # those that a later one repeats, in their line of this many
+    rival_step: Uint  # the bytes between the indices of a line
+    first_offset: Uint  # of this dispatch's first index, in their dense array
     unused: Uint = 0
-    also_unused: Wide = 0
 
 
-SKIPPING = Record(Skipping)
+INDEX_RULE = Record(IndexRule)
+
+
+class Movement(IntEnum):
+    GATHER = 0
+    GATHER_BY_PAIRS = 1  # two arrays of one type index two axes
+    SCATTER = 2
+
 
 INDEXED = Kernel(
     "indexed",
-    operands=("dst", "src", "indices", "status", "scale", "bias"),
+    operands=("dst", "src", "indices", "more_indices", "status", "scale", "bias"),
     job=IndexedJob,
     axes=2,
-    constants=("scatters", "index_type"),
+    constants=("movement", "index_type"),
     variants=SCALING_VARIANTS,
 )
 
