@@ -3,6 +3,9 @@
 
 // Turns several index arrays into one array of keys, so that one gather or scatter can serve.
 // A key counts steps from the lowest address that the indices can reach. A negative one is skipped.
+//
+// For a scatter that reaches much of its table, this instead notes the last position of each key.
+// A gather by those winners then writes the table in order, which is far quicker than at random.
 
 #include "common/prelude.glsl"
 #include "abi/combine.glsl"
@@ -12,6 +15,8 @@
 #include "common/indices.glsl"
 
 const uvec2 SKIPPED = uvec2(~0u);
+
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer Winner { int position; };
 
 shared uvec2 group_keys[GROUP];
 
@@ -44,5 +49,8 @@ void main() {
     key = with_array(key, 1, advance(pushed.first, places[0].extras.x));
     key = with_array(key, 2, advance(pushed.second, places[0].extras.y));
     if (pushed_drops_repeats() != 0 && is_repeated(key)) key = SKIPPED;
-    if (position < pushed.total) store(address, DST_SIZE, key.xyxy);
+    if (position >= pushed.total) return;
+    if (pushed_finds_winners() == 0) store(address, DST_SIZE, key.xyxy);
+    else if (key.y < SIGN && (pushed_window_bits() == 0 || key.x >> pushed_window_bits() == pushed_window()))
+        atomicMax(Winner(add64(pushed.winners, multiply32(key.x, 4))).position, int(address.x));
 }

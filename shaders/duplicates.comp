@@ -46,6 +46,6 @@ void main() {
         uint position = pushed.start + item_index(group_index(), k);
         if (position >= pushed.stop || without_sign(keys[k]) != keys[k]) continue;
         if (pushed.hashed != 0) compete_by_hash(keys[k], position);
-        else if (keys[k].x >= pushed.first_key && keys[k].x <= pushed.last_key) compete(keys[k].x, position);
+        else compete(keys[k].x, position);
     }
 }

@@ -22,7 +22,7 @@ void bound_index(uint k, uvec2 extent) {
     if (k >= UNROLL) return;
     indices[k] = bounded(INDEX_TYPE, indices[k], extent, RULE.bounds);
     if (MOVEMENT == GATHER_BY_PAIRS) more_indices[k] = bounded(INDEX_TYPE, more_indices[k], RULE.more_extent, RULE.bounds);
-    left_out[k] = MOVEMENT == SCATTER && RULE.window_bits != 0 && indices[k].x >> RULE.window_bits != RULE.window;
+    left_out[k] = false;
 }
 
 // The loop has no branch, so that its loads overlap.

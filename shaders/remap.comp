@@ -8,8 +8,8 @@
 // number of steps apart along one axis, the walked one, and agree on all others. It locates one
 // pack's elements, and then only adds a constant for as long as the walked axis runs straight.
 //
-// Every element is loaded by itself, and one that is a constant is overwritten afterwards. With no
-// branch between them all loads are in flight at once, and the cache joins those of neighbours.
+// Every element is loaded by itself, with no branch, and one that is a constant is overwritten
+// afterwards. Many loads that miss in one sector are slow, so one of each pack's goes ahead.
 
 #include "common/prelude.glsl"
 #include "abi/remap.glsl"
@@ -74,9 +74,20 @@ void locate_pack(int start) {
     }
 }
 
+// Brings the packs' sources into the cache, and gives a zero for which later loads must wait.
+uint touch_packs(uint done) {
+    uint seen = 0;
+    [[unroll]] for (uint k = 0; k < UNROLL; k++) {
+        uvec2 src = advance(pushed.src, int(done + k) * pushed.src_spacing);
+        seen |= load(add64(src, uvec2(offsets[PACK / 2], 0)), DST_SIZE).x;
+    }
+    return seen & opaque_zero();
+}
+
 // Copies `count` packs, a constant, from the `done`-th after the located one.
 void copy_packs(int start, uint done, uint count) {
     uvec4 packs[MAX_UNROLL];
+    if (count > 1 && PACK > 2) done += touch_packs(done);
     [[unroll]] for (uint k = 0; k < count; k++) {
         uvec2 src = advance(pushed.src, int(done + k) * pushed.src_spacing);
         [[unroll]] for (uint e = 0; e < PACK; e++)

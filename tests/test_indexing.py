@@ -153,7 +153,7 @@ def test_indices_and_rows_may_overlap_the_destination():
 @pytest.mark.parametrize("step", [1, -2])
 def test_a_scatter_in_windows_writes_every_element(step, monkeypatch, rng):
     usual = Tuning.for_device
-    monkeypatch.setattr(Tuning, "for_device", lambda a: replace(usual(a), cached_bytes=8192))
+    monkeypatch.setattr(Tuning, "for_device", lambda a: replace(usual(a), cached_bytes=4096))
     host, keys = np.zeros(7100, "i4"), rng.integers(-3500, 3500, 9000)
     with vk.Device() as device:
         a, values = vk.asarray(host, device=device), np.arange(9000, dtype="i4")
@@ -163,7 +163,7 @@ def test_a_scatter_in_windows_writes_every_element(step, monkeypatch, rng):
         graph.replay()
         host[::step][keys] = values
         same(a, host)
-        assert count_dispatches(graph) >= 7, "three or more of them are the scatter's windows"
+        assert count_dispatches(graph) >= 6, "four or more of them are the windows"
 
 
 @pytest.mark.parametrize("count", [2, 64, 65])
@@ -176,3 +176,52 @@ def test_the_last_duplicate_wins_on_either_side_of_comparing_indices(count, any_
         table[own[:, 0].copy()] = given
         m.put_along_axis(table[:, :200], own[:, :200].copy(), given[::-1, :200], 0)
     same(a, host)
+
+
+@pytest.mark.parametrize("count", [300, 1000, 4000])
+@pytest.mark.parametrize("row", [(), (3,), (5, 2), (70,)])
+def test_scatters_that_reach_little_or_all_of_a_table(count, row, any_device, rng):
+    host = rng.integers(0, 99, (61, 52, *row)).astype("f2")
+    values = rng.integers(0, 99, (count, *row)).astype("u1")
+    a, rows = (vk.asarray(each, device=any_device) for each in (host, values))
+    first, second = rng.integers(-60, 60, count), rng.integers(-25, 25, count).astype("i2")
+    on_device = [vk.asarray(each, device=any_device) for each in (first, second)]
+
+    vk.assign(a[1:, ::-2], tuple(on_device), rows[::-1], scale=0.5, bias=1)
+    host[1:, ::-2][first, second] = values[::-1] * 0.5 + 1
+    same(a, host)
+    vk.assign(a.swapaxes(0, 1), (3, on_device[0]), rows, mode="drop")
+    host[first[first >= 0], 3] = values[first >= 0]
+    same(a, host)
+    a[:, 7][on_device[0]] = 5
+    host[:, 7][first] = 5
+    same(a, host)
+
+
+def test_a_bad_index_in_a_crowded_scatter_skips_only_its_row():
+    a, indices = vk.zeros(500, "i4"), np.arange(500)
+    indices[7] = 500
+    a[vk.asarray(indices)] = 1
+    with pytest.raises(IndexError):
+        a.numpy()
+    same(a, np.int32(indices != 500))
+
+
+@pytest.mark.parametrize("bad", [(9, 0), (0, -8)])
+def test_a_gather_by_two_arrays_checks_both(bad):
+    host = np.arange(1, 64, dtype="i4").reshape(9, 7)
+    result = vk.asarray(host)[vk.asarray([-1, bad[0]]), vk.asarray([-2, bad[1]])]
+    with pytest.raises(IndexError):
+        result.numpy()
+    same(result, np.int32([host[-1, -2], 0]))
+
+
+@pytest.mark.parametrize(("dtype", "width", "pitch"), [("f4", 5, 9), ("u1", 3, 3), ("f2", 27, 30)])
+def test_large_jobs_of_short_runs(dtype, width, pitch, any_device, rng):
+    host, values = rng.integers(0, 99, (2, 50_000, pitch)).astype(dtype)
+    keys, mask = rng.integers(0, 50_000, 50_000), rng.random((50_000, 1)) < 0.5
+    given = [vk.asarray(each, device=any_device) for each in (host, values, keys, mask)]
+    for m, (a, rows, index, chosen) in ((np, (host, values, keys, mask)), (vk, given)):
+        a[::2, :width] = 7
+        m.copyto(a[:, :width], rows[:, :width][index], where=chosen)
+    same(given[0], host)

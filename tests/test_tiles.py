@@ -79,10 +79,9 @@ def open_tiling_device(kernel, limits):
 
     def forced(device_limits):
         tuning = usual(device_limits)
+        any_fit = {"least_fill": 0, "widest_element": 16, "least_odd_rows": 0, "least_odd_fill": 0}
         least_rows = {"transpose": 0, "tables": NEVER}[kernel]
-        transposes = replace(
-            tuning.transposes, least_groups=2, least_rows=least_rows, least_line_bytes=0
-        )
+        transposes = replace(tuning.transposes, least_groups=2, least_rows=least_rows, **any_fit)
         tiles = replace(tuning.tiles, least_groups=2)
         return replace(tuning, small_copy_bytes=0, tiles=tiles, transposes=transposes)
 
@@ -193,8 +192,9 @@ def test_long_transposes_need_one_pipeline_and_no_table():
         ((5, 3), "f4", "transpose"),
         ((1000, 1000), "f4", "transpose"),
         ((8001, 8003), "u1", "transpose"),
-        ((48, 99999), "u1", "transpose"),
-        ((49, 99999), "u1", "tiled"),
+        ((64, 99999), "u1", "transpose"),
+        ((65, 99999), "u1", "tiled"),
+        ((1024, 1024), "f8", "tiled"),
         ((99999, 3), "f4", "tiled"),
     ],
 )

@@ -30,7 +30,6 @@ from vkcopy.runtime.storage import Storage
 Options = tuple[Hashable, ...]
 
 _PHASE_BITS = ALIGNMENT - 1
-_LIGHT_WEIGHT = 10  # the operands of a route that is quick to plan again
 
 
 def call(
@@ -125,7 +124,7 @@ def find_route(
                 are_views = False
             weight += len(value.layouts) if type(value) is Bundle else 1
         route = cache.older.get(key)
-        passes = not (route or exact) and weight <= _LIGHT_WEIGHT and cache.is_first_use(key)
+        passes = not (route or exact) and cache.is_first_use(key)
         if passes and are_views and not recording.active.get():
             route = grown_route(context, function, options, values, relations, signature)
         route = route or _build(context, function, options, values, relations, streams, progress)

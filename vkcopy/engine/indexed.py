@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 from vkcopy.core import dtypes
@@ -22,9 +23,11 @@ from vkcopy.engine.builder import Builder
 from vkcopy.engine.delegation import delegate
 from vkcopy.engine.host import rows as host_rows
 from vkcopy.engine.indexing import Indexing, index_shape
+from vkcopy.engine.keys import check_only, combine, find_winners, status_for
 from vkcopy.engine.refs import Place, Ref
 from vkcopy.planner import indices as plans
 from vkcopy.planner import remap
+from vkcopy.planner.conversion import Effects
 from vkcopy.planner.indices import IndexedAxis
 
 MAX_KEYS = 1 << 30  # of one scatter, whose duplicates are told apart by 32-bit positions
@@ -63,11 +66,11 @@ def _gather_part(b: Builder, rows: Ref, table: Ref, *rest: Any) -> None:
     indices = [copies.readable(b, each, direct) for each in indices]
     axes = _indexed_axes(table, len(indices))
     if not rows.layout.size:
-        _check_only(b, direct, indices, axes, how)
+        check_only(b, direct, indices, axes, how)
         return
     along, keys, bounds = axes[0], indices, how.bounds
     if len(indices) > 2 or indices[0].layout.dtype != indices[-1].layout.dtype:
-        (along, combined), bounds = _combine(b, indices, axes, how), Bounds.DROP
+        (along, combined), bounds = combine(b, indices, axes, how), Bounds.DROP
         keys = [combined]
     walked, keys = _walked(b, table, len(indices), keys, rows.shape, how.counted)
     layouts = direct.layout, walked, keys[0].layout
@@ -75,7 +78,7 @@ def _gather_part(b: Builder, rows: Ref, table: Ref, *rest: Any) -> None:
     plan = plans.plan_indexed(
         b.tuning, *layouts, along, False, bounds, not keeps, direct.phase, more=more
     )
-    b.run(plan, direct, table, *keys, *[b.zero_word()] * (not more), *_status(b, how, bounds))
+    b.run(plan, direct, table, *keys, *[b.zero_word()] * (not more), *status_for(b, how, bounds))
     copies.write_back(b, rows, direct)
 
 
@@ -105,7 +108,7 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
     rows, *indices = (copies.readable(b, each, direct) for each in (rows, *indices))
     axes, shape = _indexed_axes(direct, len(indices)), indices[0].shape
     if not rows.layout.size:
-        _check_only(b, direct, indices, axes, how)
+        check_only(b, direct, indices, axes, how)
         return
     along, keys, bounds = axes[0], indices[0], how.bounds
     counted = how.counted
@@ -120,7 +123,11 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
             axes.append(IndexedAxis(extent, direct.layout.strides[number]))
             if extent == 1:  # the table is broadcast along this axis
                 counter.layout = plans.counter(shape, -1)
-        along, keys = _combine(b, [*indices, *counters], axes, how, drops_repeats=True)
+        indices += counters
+        if _scatter_by_gathering(b, direct, rows, indices, axes, how, effects, (scale, bias)):
+            copies.write_back(b, table, direct)
+            return
+        along, keys = combine(b, indices, axes, how, drops_repeats=True)
         bounds, counted, rivals = Bounds.DROP, (), plans.NO_RIVALS
     walked, (keys,) = _walked(b, direct, len(axes), [keys], rows.shape, counted)
     layouts = walked, rows.layout, keys.layout
@@ -128,9 +135,39 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
         b.tuning, *layouts, along, True, bounds, False, direct.phase, effects, rivals
     )
     unused = b.zero_word()
-    status = _status(b, how, bounds) or [unused]
+    status = status_for(b, how, bounds) or [unused]
     b.run(plan, direct, rows, keys, unused, *status, scale, bias)
     copies.write_back(b, table, direct)
+
+
+def _scatter_by_gathering(
+    b: Builder,
+    table: Ref,
+    rows: Ref,
+    indices: Sequence[Ref],
+    axes: Sequence[IndexedAxis],
+    how: Indexing,
+    effects: Effects,
+    factors: Sequence[Ref],
+) -> bool:
+    """Where it pays, each row of the table fetches the last row that names it. Says if it did."""
+    along, count, dtype = plans.combined_axis(axes), indices[0].layout.size, table.layout.dtype
+    row_shape, row_strides = table.shape[len(axes) :], table.layout.strides[len(axes) :]
+    listed = layouts.reshaped(rows.layout, (count, *row_shape))
+    pays = plans.suits_gathering(b.tuning, along, count, prod(row_shape) * dtype.itemsize)
+    at_hand = rows.place is Place.DEVICE and len(indices) <= COMBINED_ARRAYS
+    if not (listed and pays and at_hand):
+        return False
+    winners, shape = find_winners(b, indices, axes, how), (along.extent, *row_shape)
+    dst = table.with_layout(make_layout(shape, (along.stride, *row_strides), dtype), along.start)
+    walked, (winners,) = _walked(b, rows.with_layout(listed), 1, [winners], shape, ())
+    sides, source = (dst.layout, walked, winners.layout), IndexedAxis(count, listed.strides[0])
+    plan = plans.plan_indexed(
+        b.tuning, *sides, source, False, Bounds.DROP, False, dst.phase, effects
+    )
+    unused = b.zero_word()
+    b.run(plan, dst, rows, winners, unused, unused, *factors)
+    return True
 
 
 def _arranged(
@@ -174,51 +211,6 @@ def _walked(
     return walked, [copies.resident(b, each.with_layout(to)) for each, to in zip(keys, spread)]
 
 
-def _status(b: Builder, how: Indexing, bounds: Bounds) -> list[Ref]:
-    return [b.status()] if bounds is Bounds.RAISE and not how.checked else []
-
-
-def _combine(
-    b: Builder,
-    indices: Sequence[Ref],
-    axes: Sequence[IndexedAxis],
-    how: Indexing,
-    drops_repeats: bool = False,
-    also_written: Sequence[Ref] = (),
-) -> tuple[IndexedAxis, Ref]:
-    """One key for each position of the indices, and the axis that the keys index."""
-    along = plans.combined_axis(axes)
-    keys = b.temporary(dense(indices[0].shape, plans.key_type(along)))
-    unit = along.stride or 1
-    steps = [IndexedAxis(axis.extent, axis.stride // unit * (axis.extent > 1)) for axis in axes]
-    in_one_group = plans.fits_one_group(b.tuning, keys.layout, [a.layout for a in indices])
-    for first in range(0, len(indices), COMBINED_ARRAYS):
-        stop = first + COMBINED_ARRAYS
-        arrays, origin = indices[first:stop], None if first else -along.start // unit
-        drops = drops_repeats and in_one_group and stop >= len(indices)
-        own = tuple(each.layout for each in arrays), tuple(steps[first:stop])
-        plan = plans.plan_combine(b.tuning, keys.layout, *own, origin, how.bounds, drops)
-        unused = [b.zero_word()] * (COMBINED_ARRAYS - len(arrays))
-        status = _status(b, how, how.bounds)
-        b.run(plan, keys, *arrays, *unused, *status, step=b.step(*also_written, keys))
-    if drops_repeats and not in_one_group:
-        slots = b.temporary(
-            dense((plans.slot_count(keys.layout.size, along.extent),), dtypes.INT32)
-        )
-        copies.fill_with_zero_bits(b, slots)
-        plan = plans.plan_duplicates(b.tuning, keys.layout, along.extent)
-        b.run(plan, keys, slots, step=b.step(keys, slots))
-    return along, keys
-
-
-def _check_only(
-    b: Builder, dst: Ref, indices: Sequence[Ref], axes: Sequence[IndexedAxis], how: Indexing
-) -> None:
-    """Nothing moves, but a bad index is still an error."""
-    if indices[0].layout.size and how.bounds is Bounds.RAISE and not how.checked:
-        _combine(b, indices, axes, how, also_written=[dst])
-
-
 def _picks_columns(b: Builder, dst: Ref, table: Ref, indices: Sequence[Ref], how: Indexing) -> bool:
     """Whether many rows each give up the same short runs, which one pack gathers several of."""
     to, axis = dst.layout, how.order[0]
@@ -249,4 +241,4 @@ def _pick_columns(b: Builder, dst: Ref, table: Ref, indices: Ref, how: Indexing)
         else copies.readable(b, indices, dst)
     )
     plan = remap.plan_remap(b.tuning, dst.layout, table.layout, maps, indices.layout, how.bounds)
-    b.run(plan, dst, table, indices, *_status(b, how, how.bounds))
+    b.run(plan, dst, table, indices, *status_for(b, how, how.bounds))

@@ -49,15 +49,15 @@ def read(array: Array, key: Any) -> Array:
     """`array[key]`, for a key that is not basic as it stands."""
     context = array._storage.pool.context
     items = key if isinstance(key, tuple) else (key,)
-    parsed = selection.parse(array, items)
-    as_numbers = not parsed.outline.masks
-    for each in parsed.arrays:
+    _, arrays, outline = parsed = selection.parse(array, items)
+    as_numbers = not outline.masks
+    for each in arrays:
         as_numbers = as_numbers and isinstance(each, View) and not each._layout.shape
-    if as_numbers and not (parsed.arrays and recording.current()):
+    if as_numbers and not (arrays and recording.current()):
         return array[tuple([operator.index(a) if hasattr(a, "__index__") else a for a in items])]
     result = _gather(context, None, selection.select(context, parsed, RAISE))
     # In a recording this copy stands for a view, so a write to it would be lost.
-    if as_numbers or not (result._layout.shape or parsed.outline.has_ellipsis):
+    if as_numbers or not (result._layout.shape or outline.has_ellipsis):
         result._writable = False
     return result
 
@@ -100,15 +100,15 @@ def _assign(
         raise ValueError("assignment destination is read-only")
     layout, items = layout_of(dst), key if isinstance(key, tuple) else (key,)
     view, arrays, outline = parsed = selection.parse(dst, items)
-    to = None if conversion else layout.dtype
-    values = None if isinstance(given, SCALARS) else source(given, to)
+    to, is_number = None if conversion else layout.dtype, isinstance(given, SCALARS)
+    values = None if is_number else source(given, to)
     context = context_of(dst, values, *arrays)
     if values is None:
         values = scalar(given, to, ASSIGNED).as_constant(context)
 
     mask = True
     if outline.masks:
-        if len(items) == 1 and layout.shape and arrays[0].shape == layout.shape:
+        if not is_number and len(items) == 1 and layout.shape and arrays[0].shape == layout.shape:
             _check_mask_values(layout_of(values).shape)
         mask = _as_where(parsed, values, conversion)
     if mask is None or (arrays and mask is True):
@@ -130,9 +130,10 @@ def _as_where(parsed: selection.Parsed, values: Operand, conversion: Conversion 
     if others or not isinstance(mask, View) or not mask._layout.size:
         return None
     trailing = len(layout_of(view).shape) - outline.axes[0] - (len(mask._layout.shape) or 1)
-    same_row = outline.together and len(layout_of(values).shape) <= trailing
+    given = layout_of(values)
+    same_row = outline.together and len(given.shape) <= trailing
     by_numbers = not conversion or all([a is None or is_scalar(a) for a in conversion[:2]])
-    if not by_numbers or not (same_row or layout_of(values).size == 1):
+    if not by_numbers or not (same_row or given.size == 1):
         return None
     return sliced(mask, (..., *[None] * trailing)) if trailing else mask
 

@@ -95,8 +95,9 @@ def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype
 
 
 def _sources(arrays: Iterable[Any]) -> list[Operand]:
-    public = View._public
-    return [each if type(each) is public else source(each) for each in arrays]
+    inputs = list(arrays)
+    all_arrays = list(map(type, inputs)).count(View._public) == len(inputs)
+    return inputs if all_arrays else list(map(source, inputs))
 
 
 def _with_rank(arrays: Iterable[Any], rank: int) -> list[Operand]:

@@ -31,7 +31,6 @@ from vkcopy.runtime.context import Context
 from vkcopy.runtime.recording import refuse_while_recording
 
 RAISE = Bounds.RAISE
-_ARRAYS = (View, np.ndarray)
 
 Selection = tuple[Operand, list[Operand], Indexing]  # a table, and its indices
 
@@ -66,11 +65,12 @@ def parse(array: Operand, items: Sequence[Any]) -> Parsed:
             kind = _ELLIPSIS
         elif item is None:
             kind, is_whole = _NEW, False
-        elif type(item) is int or type(item := _integer_or_array(item)) is int:
+        elif not isinstance(item, View) and type(item := _integer_or_array(item)) is int:
             kind, is_whole = _INTEGER, False
         else:
             arrays.append(item)
-            kind = item.shape if item.dtype.kind == "b" else _ARRAY
+            form = item._layout if isinstance(item, View) else item
+            kind = _ARRAY if form.dtype.kind in "iu" else _mask_shape(form)
             if kind is not _ARRAY:
                 key += [ALL] * len(kind) or [None]
                 kinds.append(kind)
@@ -85,19 +85,23 @@ def parse(array: Operand, items: Sequence[Any]) -> Parsed:
     return tuple.__new__(Parsed, (view, arrays, outline))
 
 
+def _mask_shape(form: Layout | np.ndarray) -> Shape:
+    if form.dtype.kind != "b":
+        raise IndexError("arrays used as indices must be of integer (or boolean) type")
+    return form.shape
+
+
 def _integer_or_array(item: Any) -> Any:
-    if isinstance(item, View) and item._layout.dtype.kind in "iub":
+    if type(item) is int or type(item) is np.ndarray:
         return item
-    if not isinstance(item, _ARRAYS):
+    if not isinstance(item, np.ndarray):
         is_flag = isinstance(item, bool) or "bool" in str(getattr(item, "dtype", ""))
         if hasattr(item, "__index__") and not is_flag and not getattr(item, "ndim", 0):
             with suppress(TypeError):
                 return int(operator.index(item))
     operand = source(item)
-    if operand.dtype.kind in "iub":  # type: ignore[union-attr]
+    if operand.dtype.kind in "iub" or isinstance(item, np.ndarray):  # type: ignore[union-attr]
         return operand
-    if isinstance(item, _ARRAYS):
-        raise IndexError("arrays used as indices must be of integer (or boolean) type")
     if hasattr(item, "dtype") or np.size(operand):  # type: ignore[arg-type]
         raise IndexError(INVALID_INDEX)
     return np.asarray(operand, np.intp)  # an empty sequence

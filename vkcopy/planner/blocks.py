@@ -99,8 +99,11 @@ def plan_dequantize(
 
 
 def _spans(form: BlockFormat, itemsize: int) -> int:
-    """Narrow values leave the least time for each, so an invocation takes more of a long block."""
-    return 2 if form.length == 256 and itemsize == 2 else 1
+    """Narrow values leave the least time for each, so an invocation takes more of a long block.
+
+    Only under four bits an element does that outweigh having fewer invocations.
+    """
+    return 2 if form.length == 256 and 2 * form.nbytes < form.length and itemsize == 2 else 1
 
 
 def variances_of(values: Layout) -> Layout:

@@ -56,7 +56,7 @@ def _suits_transposing(
     if not roles or is_small:
         return bool(roles)
     matrices = transposes.matrices_of(box, roles)
-    return transposes.has_long_runs(tuning, matrices, conversion, dst_phase)
+    return transposes.beats_tables(tuning, matrices, conversion, dst_phase)
 
 
 def _transposed(

@@ -100,19 +100,22 @@ def plan_indexed(
     gathering = abi.Movement.GATHER_BY_PAIRS if more else abi.Movement.GATHER
     own = abi.Movement.SCATTER if scatters else gathering, dtypes.CODES[indices.dtype]
     reading = bounds, zeroes_skipped, *(more[1][:2] if more else (0, 0))
-    in_windows = scatters and by_elements and bounds is Bounds.DROP and rivals.extent == 1
-    windows = _windows(tuning, along, dst.size) if in_windows else [(0, 0)]
 
     dispatches = []
-    for window, part in product(windows, parts(tuning.limits, box, traffic)):
+    for part in parts(tuning.limits, box, traffic):
         has_run = part.axes and not any(part.axes[0][3:])
         run, *outer = part.axes if has_run else (runs.ONE_ELEMENT, *part.axes)
         start = dst_phase + part.offsets[0] | (along.stride if scatters else 0)
         pack, job = runs.divide_into_packs(tuning, run, outer, part.size, conversion, start)
         unroll = tuning.strided_unroll if pack > 1 or effects.scaling else tuning.element_unroll
-        pipeline = pipeline_for(tuning, abi.INDEXED, conversion, pack, unroll, *own)
+        group_size = 0
+        if rivals.extent > tuning.lightly_compared_indices:  # spreads the work over the GPU
+            unroll, group_size = 1, tuning.comparing_group_size
+        pipeline = pipeline_for(
+            tuning, abi.INDEXED, conversion, pack, unroll, *own, group_size=group_size
+        )
         first_offset = part.offsets[2] if rivals.extent > 1 else 0
-        rule = abi.IndexRule(*reading, *window, rivals.extent, rivals.stride, first_offset)
+        rule = abi.IndexRule(*reading, rivals.extent, rivals.stride, first_offset)
         dispatches.append(
             Dispatch(
                 pipeline,
@@ -126,14 +129,22 @@ def plan_indexed(
     return KernelPlan("scatter" if scatters else "gather", box.axes, dispatches)
 
 
-def _windows(tuning: Tuning, along: IndexedAxis, count: int) -> list[tuple[int, int]]:
-    """Scattered elements that share a sector merge in the cache, if each pass keeps to a window."""
-    step = max(abs(along.stride), 1)
-    bits = max(tuning.cached_bytes // step, 2).bit_length() - 1
-    windows = ceil_div(along.extent, 1 << bits)
-    crowded = count * SECTOR_BYTES >= 4 * along.extent * step
-    pays = crowded and 2 < windows <= tuning.most_windows
-    return [(number, bits) for number in range(windows)] if pays else [(0, 0)]
+def suits_gathering(tuning: Tuning, along: IndexedAxis, count: int, row_bytes: int) -> bool:
+    """Whether a scatter of `count` rows does better to visit all rows of its table in order."""
+    is_long = row_bytes >= tuning.long_row_bytes
+    sparsest = tuning.sparsest_long_rows if is_long else tuning.sparsest_short_rows
+    return count > tuning.group_size and along.extent <= min(sparsest * count, (1 << 31) - 1)
+
+
+Window = tuple[int, int]  # the bits by which a key is shifted right, and what is then left of it
+ALL_KEYS: Sequence[Window] = [(0, 0)]
+
+
+def windows_of(tuning: Tuning, extent: int) -> Sequence[Window]:
+    """The winners' slots stay in the cache, if each pass over the indices keeps to a window."""
+    bits = max(tuning.cached_bytes // 4, 2).bit_length() - 1
+    count = ceil_div(extent, 1 << bits)
+    return [(bits, n) for n in range(count)] if 2 < count <= tuning.most_windows else ALL_KEYS
 
 
 def fits_one_group(tuning: Tuning, keys: Layout, arrays: Sequence[Layout]) -> bool:
@@ -149,17 +160,22 @@ def plan_combine(
     steps: tuple[IndexedAxis, ...],
     origin: int | None,
     bounds: Bounds,
-    drops_repeats: bool,
+    drops_repeats: bool = False,
+    windows: Sequence[Window] = (),
 ) -> KernelPlan:
-    """Adds each array's index times its step to `origin`, or with None to the keys so far."""
-    pipeline = pipeline_for(tuning, abi.COMBINE, _writing(keys.dtype))
+    """Adds each array's index times its step to `origin`, or with None to the keys so far.
+
+    With `windows` it finds the winners, and `keys` is a dense counter.
+    """
+    pipeline = pipeline_for(tuning, abi.COMBINE, _writing(dtypes.INT32 if windows else keys.dtype))
     rows = b"".join(
         abi.INDEX_ARRAY.pack(*abi.IndexArray(step.extent, step.stride, _index_code(array)))
         for array, step in zip(arrays, steps)
     )
     box, dispatches = simplified(keys, *arrays), []
     traffic = keys.itemsize + sum(each.itemsize for each in arrays)
-    for part in parts(tuning.limits, box, traffic):
+    traffic += 2 * SECTOR_BYTES // len(windows) if windows else 0
+    for window, part in product(windows or ALL_KEYS, parts(tuning.limits, box, traffic)):
         job = abi.CombineJob(
             part.size,
             len(part.axes),
@@ -168,6 +184,8 @@ def plan_combine(
             bounds,
             origin is None,
             drops_repeats,
+            bool(windows),
+            *window,
         )
         dispatches.append(
             Dispatch(
@@ -198,26 +216,17 @@ def slot_count(count: int, extent: int) -> int:
 
 
 def plan_duplicates(tuning: Tuning, keys: Layout, extent: int) -> KernelPlan:
-    """Slots that outgrow the cache are visited a window at a time, in a pass over all keys each."""
     slots = slot_count(keys.size, extent)
-    hashed = slots < extent
-    window = tuning.cached_bytes // 4
-    if hashed or ceil_div(slots, window) > tuning.most_windows:
-        window = slots
     pipeline = pipeline_for(tuning, abi.DUPLICATES, _writing(keys.dtype), 1, tuning.element_unroll)
     step = max(1, tuning.limits.submit_bytes // _RANDOM_ACCESS_TRAFFIC)
     dispatches = []
-    for first in range(0, slots, window):
-        for start in range(0, keys.size, step):
-            count, last = min(step, keys.size - start), min(first + window, slots) - 1
-            job = abi.DuplicatesJob(
-                start, start + count, slots.bit_length() - 1, hashed, first, last
-            )
-            traffic = count * _RANDOM_ACCESS_TRAFFIC * window // slots
-            parameters = abi.DUPLICATES.parameters(job)
-            dispatches.append(
-                Dispatch(pipeline, pipeline.groups_for(count), NO_OFFSETS, parameters, b"", traffic)
-            )
+    for start in range(0, keys.size, step):
+        count = min(step, keys.size - start)
+        job = abi.DuplicatesJob(start, start + count, slots.bit_length() - 1, slots < extent)
+        parameters, traffic = abi.DUPLICATES.parameters(job), count * _RANDOM_ACCESS_TRAFFIC
+        dispatches.append(
+            Dispatch(pipeline, pipeline.groups_for(count), NO_OFFSETS, parameters, b"", traffic)
+        )
     return KernelPlan("duplicates", [Axis(keys.size, 0, 0)], dispatches)
 
 

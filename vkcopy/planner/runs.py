@@ -53,24 +53,45 @@ def contiguous(
 
 
 def divide_into_packs(
-    tuning: Tuning, run: Axis, outer: Sequence[Axis], size: int, conversion: Conversion, start: int
+    tuning: Tuning,
+    run: Axis,
+    outer: Sequence[Axis],
+    size: int,
+    conversion: Conversion,
+    start: int,
+    as_if_small: bool = False,
 ) -> tuple[int, RunsJob]:
     """The pack, and the job for `size` elements. `start` has the low bits of where runs start."""
     element = conversion.dst_size
-    pack, boundary = 1, element
-    if run.dst == element:
-        pack = conversion.widest_pack
-        long = run.extent * element >= tuning.sector_run_bytes
-        boundary = SECTOR_BYTES if long else pack * element
-    start |= boundary
+    pack, boundary = conversion.widest_pack, SECTOR_BYTES
+    if run.extent * element < tuning.sector_run_bytes:
+        boundary = pack * element
     for axis in outer:
         start |= axis.dst
+    is_large = size * element >= tuning.small_copy_bytes and not as_if_small
+    if run.dst != element or (is_large and _suits_elements(tuning, run, outer, pack, start)):
+        pack, boundary = 1, element
+    start |= boundary
     lead = (boundary - (start & -start)) // element  # the most that any run has
     packs = ceil_div(lead + run.extent, pack)
     count = packs * (size // run.extent)
     return pack, RunsJob(
         count, len(outer), packs, reciprocal(packs), run.extent, run.dst, run.src, boundary - 1
     )
+
+
+def _suits_elements(
+    tuning: Tuning, run: Axis, outer: Sequence[Axis], pack: int, start: int
+) -> bool:
+    """Whether packs would keep neighbouring invocations from sharing their sectors.
+
+    They do where the source is sparse, and where most are partial, as those go a word at a time.
+    """
+    run_bytes = run.extent * run.dst
+    adjoins = bool(outer) and outer[0].dst == run_bytes
+    is_short = run.extent <= (tuning.short_run if adjoins else tuning.short_lone_run)
+    is_ragged = (start | run_bytes) % (pack * run.dst) != 0
+    return (is_short and is_ragged) or abs(run.src) >= SECTOR_BYTES
 
 
 def strided(
@@ -87,7 +108,8 @@ def strided(
     if room and room.axes:
         start, (longest, *others) = phases[0] + room.offsets[0], room.axes
         size = box.size // run.extent * longest.extent
-        pack, job = divide_into_packs(tuning, longest, others, size, conversion, start)
+        # A growing length keeps the pipeline that it had when it was short.
+        pack, job = divide_into_packs(tuning, longest, others, size, conversion, start, True)
         job = job._replace(run_length=run.extent, dst_step=run.dst, src_step=run.src)
     else:
         start = phases[0] + box.offsets[0]

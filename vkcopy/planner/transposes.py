@@ -114,15 +114,20 @@ def matrices_of(box: Box, roles: Roles) -> Matrices:
     return Matrices(across + down + others, *ends, columns, rows, offsets)
 
 
-def has_long_runs(tuning: Tuning, of: Matrices, conversion: Conversion, dst_phase: int) -> bool:
-    """Whether this beats the tiled kernel, whose runs can go on through an axis that both want."""
-    own, line_bytes = tuning.transposes, of.rows * conversion.dst_size
-    in_packs = of.line_alignment(dst_phase) >= conversion.widest_pack * conversion.dst_size
-    return (
-        of.rows >= own.least_rows
-        and line_bytes >= own.least_line_bytes * (1 if in_packs else 2)
-        and of.columns * conversion.src_size >= SECTOR_BYTES
-    )
+def beats_tables(tuning: Tuning, of: Matrices, conversion: Conversion, dst_phase: int) -> bool:
+    """The tiled kernel does worse on long runs and odd lines. But its tiles take any shape, and
+    its runs can go on through an axis that both sides want."""
+    own, alignment = tuning.transposes, of.line_alignment(dst_phase)
+    if of.columns * conversion.src_size < SECTOR_BYTES or of.rows < own.least_rows:
+        return False
+    pipeline = _pipeline(tuning, conversion)
+    tile = _tile(tuning, pipeline, conversion, of, alignment)
+    group_size, _, loads = pipeline.constants[:3]
+    tiles = ceil_div(of.columns, tile.lines) * ceil_div(of.rows, tile.height)
+    fill = of.rows * of.columns / (tiles * group_size * loads * tile.lines // tile.lanes)
+    if tile.boundary > 1:
+        return of.rows >= own.least_odd_rows and fill >= own.least_odd_fill
+    return fill >= own.least_fill and conversion.src_size <= own.widest_element
 
 
 def transposed(
@@ -140,7 +145,8 @@ def transposed(
     reach, across = room.rows + tile.boundary - 1, ceil_div(room.columns, tile.lines)
 
     tiles = across * ceil_div(room.rows, tile.height) * room.count
-    steps = own.carrying_steps if tile.halo else own.steps
+    narrows = conversion.dst_size < conversion.src_size  # so a tile moves fewer bytes
+    steps = own.carrying_steps if tile.halo else own.steps + narrows
     steps = max(1, min(steps, tiles // own.least_groups))
     down, height = 1, tile.height
     if tile.goes_down:
@@ -151,7 +157,8 @@ def transposed(
         height = max(evened, 2 * tile.halo)
 
     # Neighbours that share a sector should run together, so the shorter way comes first.
-    across_first = room.columns * conversion.src_size < room.rows * conversion.dst_size
+    bias = own.across_bias if room.across_end > 1 else 1
+    across_first = room.columns * conversion.src_size < bias * room.rows * conversion.dst_size
     near, far = (across, down) if across_first else (down, across)
     odd_rows = room.row_alignment(phases[1]) < 4
     job = TransposeJob(

@@ -21,9 +21,14 @@ class TransposeTuning:
     steps: int = 2  # the tiles that a group takes
     carrying_steps: int = 4  # the same where groups share a halo
     least_groups: int = 1000  # fewer would leave a large GPU idle
-    # Shorter lines go to the tiled kernel. Lines that start within a pack need twice the bytes.
+    across_bias: int = 10  # favours going across first, where that is along several axes
+    # A large copy goes to the tiled kernel unless it has this many rows, and fills this much of its
+    # tiles: where its lines are aligned, and where they are odd.
     least_rows: int = 16
-    least_line_bytes: int = 48
+    least_fill: float = 0.87
+    widest_element: int = 4
+    least_odd_rows: int = 112
+    least_odd_fill: float = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,10 @@ class Tuning:
     small_copy_bytes: int = 128 << 10
     # Up to this traffic, a slower kernel costs a new length less than planning the best one.
     growing_bytes: int = 512 << 20
+    # In a large job, runs of this many elements go one at a time unless they fill whole packs:
+    # where the destination's runs adjoin, and where they have gaps between them.
+    short_run: int = 8
+    short_lone_run: int = 32
     # Runs this long start their packs on a sector. In shorter ones the idle lanes would cost more.
     sector_run_bytes: int = 1024
     # A join of more inputs than this batches them, and inputs narrower than this interleave.
@@ -56,7 +65,14 @@ class Tuning:
     batched_transpose_bytes: int = 256 << 10  # this much is served from the cache
     # A scatter compares this many indices itself, and spares the passes that drop repeats.
     compared_indices: int = 64
+    lightly_compared_indices: int = 8  # more than this want many small groups
+    comparing_group_size: int = 64
     comparisons: int = 1 << 23
+    # A scatter becomes a gather if the table has at most this many rows for each index: where rows
+    # are short, and where they have `long_row_bytes`.
+    sparsest_short_rows: float = 4
+    sparsest_long_rows: float = 1.25
+    long_row_bytes: int = 256
     # Random writes stay in the cache within a window of this size. Each window costs a pass.
     cached_bytes: int = 16 << 20
     most_windows: int = 8

@@ -29,7 +29,7 @@ REMEMBERED_FIRST_USES = 4096
 class RouteCache:
     """Two generations: when the recent one is full, what was not used again since is dropped.
 
-    A light route gets in only at its second use. Where shapes never repeat, keeping each one
+    A route gets in only at its second use. Where shapes never repeat, keeping each one
     would cost the garbage collector a third of the time that planning takes.
     """
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vkcopy.runtime import kp
     from vkcopy.runtime.context import Context
 
+SMALL_TABLE_BYTES = 1 << 10
 CACHED_TABLE_BYTES = 64 << 10
 GRID_ROWS = 65535
 _NO_TABLE = bytes(8)
@@ -34,7 +35,9 @@ class Programs:
         self._context = context
         self._group_count = context.limits.group_count
         self._algorithm = lru_cache(maxsize=1024)(self._specialize)
-        self._cached_table = lru_cache(maxsize=512)(self._upload)
+        # Large tables seldom come again, and the pool is quickest when old ones soon return to it.
+        self._small_table = lru_cache(maxsize=512)(self._upload)
+        self._large_table = lru_cache(maxsize=16)(self._upload)
         self._byte_copy = lru_cache(maxsize=256)(self._plan_byte_copy)
         self._spare_receipts: list[tuple[memoryview, list[Work]]] = []
 
@@ -52,7 +55,9 @@ class Programs:
 
     def table(self, data: bytes) -> Storage:
         """Device memory with these bytes, uploaded outside any recording. It is never written."""
-        return self._cached_table(data) if len(data) <= CACHED_TABLE_BYTES else self._upload(data)
+        if len(data) <= SMALL_TABLE_BYTES:
+            return self._small_table(data)
+        return self._large_table(data) if len(data) <= CACHED_TABLE_BYTES else self._upload(data)
 
     def compile(self, spirv: bytes, constants: Sequence[int], push_bytes: int) -> kp.Algorithm:
         gpu = self._context.open_gpu()
@@ -81,7 +86,8 @@ class Programs:
         return check
 
     def drop_memory(self) -> None:
-        self._cached_table.cache_clear()
+        self._small_table.cache_clear()
+        self._large_table.cache_clear()
         self._spare_receipts.clear()
 
     def close(self) -> None:

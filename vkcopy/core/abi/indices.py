@@ -30,13 +30,12 @@ class IndexRule(NamedTuple):
     zeroes_skipped: Uint  # a gather writes zeros for an index that it skips
     more_extent: Wide  # of the axis that `more_indices` index, in a gather that has them
     more_stride: SignedWide
-    # A scatter leaves out some indices:
-    window: Uint  # those that, shifted right by `window_bits`, are not this
-    window_bits: Uint  # 0 for no windows
-    rivals: Uint  # those that a later one repeats, in their line of this many
+    # A scatter leaves out each index that a later one repeats, in their line of this many.
+    rivals: Uint
     rival_step: Uint  # the bytes between the indices of a line
     first_offset: Uint  # of this dispatch's first index, in their dense array
     unused: Uint = 0
+    also_unused: Wide = 0
 
 
 INDEX_RULE = Record(IndexRule)
@@ -70,6 +69,11 @@ class CombineJob(NamedTuple):
     bounds: Byte
     accumulates: Byte  # the keys of earlier arrays are in dst already
     drops_repeats: Byte  # one group holds all keys, and skips each that a later one repeats
+    # No key is stored: each one's slot in `winners` comes to hold its last position. `dst` is then
+    # a counter, whose address is the position.
+    finds_winners: Byte
+    window_bits: Byte  # if not 0, only the keys count that, shifted right by this, are `window`
+    window: Byte
 
 
 class IndexArray(NamedTuple):
@@ -83,7 +87,10 @@ class IndexArray(NamedTuple):
 INDEX_ARRAY = Record(IndexArray)
 
 COMBINE = Kernel(
-    "combine", operands=("dst", "src", "first", "second", "status"), job=CombineJob, axes=3
+    "combine",
+    operands=("dst", "src", "first", "second", "status", "winners"),
+    job=CombineJob,
+    axes=3,
 )
 
 
@@ -92,8 +99,6 @@ class DuplicatesJob(NamedTuple):
     stop: Uint
     slot_bits: Uint
     hashed: Uint  # there are fewer slots than keys
-    first_key: Uint  # the keys that this dispatch looks at, unless they are hashed
-    last_key: Uint
 
 
 DUPLICATES = Kernel("duplicates", operands=("keys", "slots"), job=DuplicatesJob)
