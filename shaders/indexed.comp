@@ -25,7 +25,7 @@ void bound_index(uint k, uvec2 extent) {
     left_out[k] = false;
 }
 
-// The loop has no branch, so that its loads overlap.
+// The loop has no branch, so that its loads overlap. A scatter neither wraps nor clips.
 void leave_out_repeats(uvec2 extent) {
     uint rivals = RULE.rivals, step = RULE.rival_step, followers[MAX_UNROLL];
     if (rivals == 1) return;

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from support import MINIMUM_LIMITS, TINY_LIMITS, same
 
 import vkcopy as vk
@@ -156,3 +157,36 @@ def test_a_fault_spreads_only_from_the_length_that_is_read(rng):
         results[n].numpy()
     with pytest.raises(IndexError):
         results[101].numpy()
+
+
+def test_a_destination_that_is_dense_only_at_one_end_of_a_range(rng):
+    host = rng.integers(1, 99, (32, 8)).astype("f4")
+    with vk.Device() as device:
+        array = vk.asarray(host, device=device)
+        for n in range(30, 16, -1):
+            expected, out = np.zeros((40, 256), "f4"), vk.zeros((40, 256), "f4", device=device)
+            key = np.s_[:n, 3 : 3 + 8 * (32 - n) : 32 - n]
+            out[key], expected[key] = array[:n], host[:n]
+            same(out, expected)
+
+
+@pytest.mark.parametrize("width", [8, 15])
+def test_ends_at_which_different_axes_merge(width, rng):
+    host = rng.integers(1, 99, 4000).astype("f4")
+    with vk.Device() as device:
+        array = vk.asarray(host, device=device)
+        for n in (20, 21, 22):
+            expected, out = np.zeros_like(host), vk.zeros_like(array)
+            form = (n, 2, width), (8 * (width + 15), 4 * (width + 31 - n), 4)
+            for xp, a, dst in ((np, host, expected), (vk, array, out)):
+                strided = as_strided if xp is np else vk.as_strided
+                inputs = [strided(a, *form)[1:], strided(a, (1, 2, width), (0, 400, 4))]
+                xp.concatenate(inputs, out=strided(dst, *form))
+            same(out, expected)
+
+
+def test_order_a_follows_a_slice_that_reaches_the_end():
+    with vk.Device() as device:
+        array, host = vk.zeros((7, 100), "f4", device=device).T, np.zeros((7, 100), "f4").T
+        for n in range(96, 101):
+            assert array[:n].copy("a").strides == host[:n].copy("A").strides

@@ -65,6 +65,7 @@ def find_route(
     """Also gives the slots' addresses, and the storages that another API shares.
 
     With `exact`, it plans and keeps the route as it otherwise does at a signature's second use.
+    In `values`, it replaces pinned arrays and those on other devices by what the route uses.
     """
     if context.queue.failure:
         raise DeviceError(context.queue.failure)

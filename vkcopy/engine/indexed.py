@@ -76,7 +76,7 @@ def _gather_part(b: Builder, rows: Ref, table: Ref, *rest: Any) -> None:
     layouts = direct.layout, walked, keys[0].layout
     more = (keys[1].layout, axes[1]) if keys[1:] else None
     plan = plans.plan_indexed(
-        b.tuning, *layouts, along, False, bounds, not keeps, direct.phase, more=more
+        b.tuning, *layouts, along, bounds, direct.phase, zeroes_skipped=not keeps, more=more
     )
     b.run(plan, direct, table, *keys, *[b.zero_word()] * (not more), *status_for(b, how, bounds))
     copies.write_back(b, rows, direct)
@@ -132,7 +132,14 @@ def _scatter_part(b: Builder, table: Ref, rows: Ref, scale: Ref, bias: Ref, *res
     walked, (keys,) = _walked(b, direct, len(axes), [keys], rows.shape, counted)
     layouts = walked, rows.layout, keys.layout
     plan = plans.plan_indexed(
-        b.tuning, *layouts, along, True, bounds, False, direct.phase, effects, rivals
+        b.tuning,
+        *layouts,
+        along,
+        bounds,
+        direct.phase,
+        scatters=True,
+        effects=effects,
+        rivals=rivals,
     )
     unused = b.zero_word()
     status = status_for(b, how, bounds) or [unused]
@@ -162,9 +169,7 @@ def _scatter_by_gathering(
     dst = table.with_layout(make_layout(shape, (along.stride, *row_strides), dtype), along.start)
     walked, (winners,) = _walked(b, rows.with_layout(listed), 1, [winners], shape, ())
     sides, source = (dst.layout, walked, winners.layout), IndexedAxis(count, listed.strides[0])
-    plan = plans.plan_indexed(
-        b.tuning, *sides, source, False, Bounds.DROP, False, dst.phase, effects
-    )
+    plan = plans.plan_indexed(b.tuning, *sides, source, Bounds.DROP, dst.phase, effects=effects)
     unused = b.zero_word()
     b.run(plan, dst, rows, winners, unused, unused, *factors)
     return True

@@ -248,6 +248,8 @@ def converted(
     of = src.layout
     dtype = of.dtype if dtype is None else dtype
     dtypes.check_cast(dtype, of.dtype, casting)
+    if order in ("A", "a"):  # a slice is contiguous at just one length
+        b.needs_exact_extents()
     axes = None if order == "C" else layouts.axis_order(order, len(of.shape), of)
     copies.copy(b, b.result(layouts.dense(of.shape, dtype, axes)), src, effects)
 

@@ -6,6 +6,8 @@ cannot be interpolated, so what would need them goes to a kernel that does not.
 
 import struct
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 from vkcopy.core.abi.records import AXIS_BYTES, Kernel
@@ -32,7 +34,7 @@ def plan_ends(tuning: Tuning, first: End, last: End) -> list[KernelPlan] | None:
     """A plan of one dispatch for each end, if one kernel suits both. They share a grid."""
     conversion = conversion_of(last.dst.dtype, last.src.dtype, last.effects)
     boxes = [simplified(each.dst, each.src) for each in (first, last)]
-    if not _alike(*boxes):
+    if _form(first.dst, boxes[0]) != _form(last.dst, boxes[1]):
         return None
     room = max(boxes, key=lambda box: box.size)
     traffic = max(runs.element_traffic(box.axes, conversion) for box in boxes)
@@ -67,24 +69,27 @@ def plan_ends(tuning: Tuning, first: End, last: End) -> list[KernelPlan] | None:
     ]
 
 
-def _alike(first: Box, last: Box) -> bool:
-    """Whether the same axes have merged. Then only the one that grows has another extent."""
-    grown = [(a, b) for a, b in zip(first.axes, last.axes) if a.extent != b.extent]
-    same_steps = all(a[1:] == b[1:] for a, b in grown)
-    return len(first.axes) == len(last.axes) and len(grown) <= 1 and same_steps
+def _form(dst: Layout, box: Box) -> tuple[list[bool], bool]:
+    """What may be true at one length only, and must agree at both ends: after which of the
+    destination's axes a merged axis ends, and whether the first of those is dense."""
+    merged_sizes = set(accumulate([axis.extent for axis in box.axes], mul))
+    sizes = accumulate([dst.shape[axis] for axis in reversed(dst.axis_order)], mul)
+    is_dense = not box.axes or box.axes[0].dst == dst.itemsize
+    return [size in merged_sizes for size in sizes], is_dense
 
 
 def _worst_phases(
     first: End, last: End, sides: Sequence[Box | Matrices], room: Box | Matrices
 ) -> list[int]:
-    """Phases with which `room` is aligned no better than any length between the ends.
+    """Made-up phases, with which `room` is aligned no better than any length between the ends.
 
+    A planner adds a phase to its offset, and looks only at the lowest bit of that and the strides.
     The ends lie an odd distance apart, so a figure's change has the lowest bit of its slope.
     """
     phases = []
     for side in (0, 1):
         low, high = (end.phases[side] + of.offsets[side] for end, of in zip((first, last), sides))
-        bits = high | high - low
+        bits = high | (high - low)
         for a, b in zip(sides[0].axes, sides[1].axes):
             bits |= b[1 + side] - a[1 + side]
         phases.append(bits - room.offsets[side])
@@ -95,7 +100,7 @@ class Parameters:
     """The push constants after the operands' addresses, for any length between two ends.
 
     Taken as one long integer they are a straight line, as each field is, but for the reciprocal of
-    the extent that grows.
+    the extent that grows. That needs signed fields to keep their signs, as strides in a range do.
     """
 
     def __init__(self, kernel: Kernel, first: bytes, last: bytes, distance: int) -> None:

@@ -122,9 +122,8 @@ def beats_tables(tuning: Tuning, of: Matrices, conversion: Conversion, dst_phase
         return False
     pipeline = _pipeline(tuning, conversion)
     tile = _tile(tuning, pipeline, conversion, of, alignment)
-    group_size, _, loads = pipeline.constants[:3]
     tiles = ceil_div(of.columns, tile.lines) * ceil_div(of.rows, tile.height)
-    fill = of.rows * of.columns / (tiles * group_size * loads * tile.lines // tile.lanes)
+    fill = of.rows * of.columns / (tiles * pipeline.items_a_group * tile.lines // tile.lanes)
     if tile.boundary > 1:
         return of.rows >= own.least_odd_rows and fill >= own.least_odd_fill
     return fill >= own.least_fill and conversion.src_size <= own.widest_element
@@ -211,14 +210,15 @@ def _tile(
 ) -> Tile:
     """The widest whose lines have the length that suits their alignment."""
     own, dst_size, src_size = tuning.transposes, conversion.dst_size, conversion.src_size
-    group_size, pack, loads = pipeline.constants[:3]
+    group_size, loads = pipeline.constants.group_size, pipeline.constants.unroll
+    pack, (shared_words,) = conversion.widest_pack, pipeline.own
     lane_bytes, is_odd = max(4, src_size), alignment < SECTOR_BYTES
     line_bytes, row_bytes = own.odd_tile_bytes if is_odd else own.tile_bytes
     wanted = line_bytes // dst_size
     if 2 * of.rows <= 3 * wanted:  # a second tile would be mostly empty
         wanted, row_bytes = of.rows, own.tile_bytes[1]
     most_lanes = min(group_size // ceil_div(wanted, loads), row_bytes // lane_bytes)
-    words = pipeline.own[0] - conversion.lookup_words - MARGIN_WORDS
+    words = shared_words - conversion.lookup_words - MARGIN_WORDS
     sector_halo = max(4, SECTOR_BYTES // dst_size) * is_odd
     quantum = _row_quantum(pipeline, conversion, sector_halo)
 
@@ -226,13 +226,14 @@ def _tile(
         lanes = _even_lanes(ceil_div(of.columns * src_size, lane_bytes), most_lanes, lane_bytes)
         lines = lanes * lane_bytes // src_size
         most_rows = min(group_size // lanes * loads, (MOST_PACKS - 1) * pack)
-        # A line takes a word in the list, and may take one to make the pitch odd.
-        free = words - 2 * lines - lanes
+        # A line takes a word in its list, and may take one to make the pitch odd. A row takes its
+        # own words, and one in its list, or going down, one in each of two.
+        free, row_words = words - 2 * lines - lanes, lanes * lane_bytes // 4
         height = round_up(of.rows, loads)
-        if height <= min(most_rows, free // (1 + lanes * lane_bytes // 4)):
+        if height <= min(most_rows, free // (row_words + 1)):
             return Tile(lanes, lines, height, pack if alignment < pack * dst_size else 1, 0, False)
         free -= (lines + 1) * sector_halo * src_size // 4
-        height = min(most_rows, free // (2 + lanes * lane_bytes // 4)) // quantum * quantum
+        height = min(most_rows, free // (row_words + 2)) // quantum * quantum
         if height >= max(quantum, 2 * sector_halo):
             return Tile(lanes, lines, height, sector_halo or 1, sector_halo, True)
         most_lanes = lanes * 3 // 4

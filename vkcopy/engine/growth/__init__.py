@@ -9,9 +9,10 @@ of lengths, and get each route between them by interpolation:
     shape       (2, 512, 64)     (2, 700, 64)     (2, 1023, 64)
     route       planned          interpolated     planned
 
-The checks need not run again. Each compares figures that are straight lines in the length, so one
-that passes at both ends passes between them. Only route functions of which that is true take
-part, and they say so with `@growable`.
+The checks need not run again. An inequality between straight lines that holds at both ends holds
+between them, and so does an equality. But an equality may also hold at just one length. So a route
+must not rely on one that holds at one end only, and its result must not depend on one that holds at
+neither. Route functions of which that is true take part, and say so with `@growable`.
 
     families.py   finds the line that a signature lies on, and its range of lengths
     ranges.py     plans a range's ends, and interpolates

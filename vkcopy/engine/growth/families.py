@@ -46,7 +46,8 @@ class Family:
         """An octave, or where the route changes within that, a half of it, and so on."""
         ranges = self.ranges
         for bits in range(max(length.bit_length() - 1, LEAST_RANGE_BITS), LEAST_RANGE_BITS - 1, -1):
-            lengths = range(length >> bits << bits or 2, (length >> bits) + 1 << bits)
+            start = length - length % 2**bits
+            lengths = range(max(start, 2), start + 2**bits)  # an axis of one element is no axis
             if length not in lengths:
                 break
             if lengths not in ranges:

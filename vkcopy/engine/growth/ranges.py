@@ -48,7 +48,7 @@ class _EndBuilder(Builder):
     def needs_exact_extents(self, *_: Any, **__: Any) -> NoReturn:
         raise _NoLine
 
-    run = needs_exact_extents
+    run = needs_exact_extents  # any other kernel is planned for its exact extents
 
 
 def grows_along_one_axis(first: Layout, second: Layout) -> bool:
@@ -68,10 +68,10 @@ def grows_along_one_axis(first: Layout, second: Layout) -> bool:
 def plan_range(call: Call, first: list[Any], last: list[Any], lengths: range) -> RouteRange | None:
     """Takes the operands at both ends, which lie an odd distance apart."""
     try:
-        for slot, (a, b) in enumerate(zip(first, last)):
-            if isinstance(a, View):
-                _require(grows_along_one_axis(a._layout, b._layout))
-                _require(bool(slot) or (a._layout.nested and b._layout.nested))
+        for a, b in zip(first, last):
+            _require(not isinstance(a, View) or grows_along_one_axis(a._layout, b._layout))
+        for dst in (first[0], last[0]):  # so that no length between overlaps itself
+            _require(dst is None or dst._layout.nested)
         low, high = _EndBuilder(call, first), _EndBuilder(call, last)
         _require(len(low.copies) == len(high.copies))
         pairs = list(zip(low.copies, high.copies))
