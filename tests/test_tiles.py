@@ -192,9 +192,10 @@ def test_long_transposes_need_one_pipeline_and_no_table():
         ((5, 3), "f4", "transpose"),
         ((1000, 1000), "f4", "transpose"),
         ((8001, 8003), "u1", "transpose"),
-        ((64, 99999), "u1", "transpose"),
-        ((65, 99999), "u1", "tiled"),
-        ((1024, 1024), "f8", "tiled"),
+        ((64, 999999), "u1", "transpose"),
+        ((65, 99999), "u1", "transpose"),
+        ((65, 999999), "u1", "tiled"),
+        ((2048, 2048), "f8", "tiled"),
         ((99999, 3), "f4", "tiled"),
     ],
 )

@@ -120,6 +120,8 @@ def beats_tables(tuning: Tuning, of: Matrices, conversion: Conversion, dst_phase
     own, alignment = tuning.transposes, of.line_alignment(dst_phase)
     if of.columns * conversion.src_size < SECTOR_BYTES or of.rows < own.least_rows:
         return False
+    if of.rows * of.columns * of.count * conversion.dst_size < own.closely_judged_bytes:
+        return True
     pipeline = _pipeline(tuning, conversion)
     tile = _tile(tuning, pipeline, conversion, of, alignment)
     tiles = ceil_div(of.columns, tile.lines) * ceil_div(of.rows, tile.height)

@@ -22,9 +22,10 @@ class TransposeTuning:
     carrying_steps: int = 4  # the same where groups share a halo
     least_groups: int = 1000  # fewer would leave a large GPU idle
     across_bias: int = 10  # favours going across first, where that is along several axes
-    # A large copy goes to the tiled kernel unless it has this many rows, and fills this much of its
-    # tiles: where its lines are aligned, and where they are odd.
-    least_rows: int = 16
+    least_rows: int = 16  # with fewer, all but small copies go to the tiled kernel
+    # From this size, so do those that fill less than this of their tiles or have wider elements,
+    # where lines are aligned; and where they are odd, those with fewer rows or less fill than this.
+    closely_judged_bytes: int = 16 << 20
     least_fill: float = 0.87
     widest_element: int = 4
     least_odd_rows: int = 112
