@@ -74,6 +74,9 @@ class CompiledTorch(Torch):
     def runner(self, case: Case) -> Runner | None:
         if not isinstance(case, Copy | Join):
             return None
+        types = [case.dtype, case.src.dtype] if isinstance(case, Copy) else []
+        if any("float8" in t for t in types) and all("float8" in t or "int" in t for t in types):
+            return None  # Triton casts an 8-bit float only to and from wider floats
         torch = self.torch
         torch._dynamo.reset()
         dtype, options = getattr(torch, case.dtype), {"memory_format": torch.contiguous_format}
