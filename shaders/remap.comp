@@ -9,7 +9,8 @@
 // pack's elements, and then only adds a constant for as long as the walked axis runs straight.
 //
 // Every element is loaded by itself, with no branch, and one that is a constant is overwritten
-// afterwards. Many loads that miss in one sector are slow, so one of each pack's goes ahead.
+// afterwards. Many loads that miss in one sector are slow, so of narrow elements, one of each
+// pack's goes ahead.
 
 #include "common/prelude.glsl"
 #include "abi/remap.glsl"
@@ -87,7 +88,7 @@ uint touch_packs(uint done) {
 // Copies `count` packs, a constant, from the `done`-th after the located one.
 void copy_packs(int start, uint done, uint count) {
     uvec4 packs[MAX_UNROLL];
-    if (count > 1 && PACK > 2) done += touch_packs(done);
+    if (count > 1 && DST_SIZE < 4) done += touch_packs(done);
     [[unroll]] for (uint k = 0; k < count; k++) {
         uvec2 src = advance(pushed.src, int(done + k) * pushed.src_spacing);
         [[unroll]] for (uint e = 0; e < PACK; e++)

@@ -79,9 +79,8 @@ def open_tiling_device(kernel, limits):
 
     def forced(device_limits):
         tuning = usual(device_limits)
-        any_fit = {"least_fill": 0, "widest_element": 16, "least_odd_rows": 0, "least_odd_fill": 0}
         least_rows = {"transpose": 0, "tables": NEVER}[kernel]
-        transposes = replace(tuning.transposes, least_groups=2, least_rows=least_rows, **any_fit)
+        transposes = replace(tuning.transposes, least_groups=2, least_rows=least_rows)
         tiles = replace(tuning.tiles, least_groups=2)
         return replace(tuning, small_copy_bytes=0, tiles=tiles, transposes=transposes)
 
@@ -196,6 +195,7 @@ def test_long_transposes_need_one_pipeline_and_no_table():
         ((65, 99999), "u1", "transpose"),
         ((65, 999999), "u1", "tiled"),
         ((2048, 2048), "f8", "tiled"),
+        ((999999, 35), "f4", "tiled"),
         ((99999, 3), "f4", "tiled"),
     ],
 )

@@ -127,7 +127,8 @@ def beats_tables(tuning: Tuning, of: Matrices, conversion: Conversion, dst_phase
     tiles = ceil_div(of.columns, tile.lines) * ceil_div(of.rows, tile.height)
     fill = of.rows * of.columns / (tiles * pipeline.items_a_group * tile.lines // tile.lanes)
     if tile.boundary > 1:
-        return of.rows >= own.least_odd_rows and fill >= own.least_odd_fill
+        is_wide = of.columns * conversion.src_size >= own.least_odd_row_bytes
+        return is_wide and of.rows >= own.least_odd_rows and fill >= own.least_odd_fill
     return fill >= own.least_fill and conversion.src_size <= own.widest_element
 
 

@@ -23,12 +23,13 @@ class TransposeTuning:
     least_groups: int = 1000  # fewer would leave a large GPU idle
     across_bias: int = 10  # favours going across first, where that is along several axes
     least_rows: int = 16  # with fewer, all but small copies go to the tiled kernel
-    # From this size, so do those that fill less than this of their tiles or have wider elements,
-    # where lines are aligned; and where they are odd, those with fewer rows or less fill than this.
+    # From this size, so do those that miss the figures below: the first two where lines are
+    # aligned, and the rest where they are odd. The fill is the share of its tiles that a copy uses.
     closely_judged_bytes: int = 16 << 20
     least_fill: float = 0.87
     widest_element: int = 4
     least_odd_rows: int = 112
+    least_odd_row_bytes: int = 256
     least_odd_fill: float = 0.4
 
 
