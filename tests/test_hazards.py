@@ -24,7 +24,7 @@ def test_a_barrier_comes_exactly_on_a_hazard(work):
     for reads, writes in work:
         new_reads, new_writes = addresses(reads), addresses(writes)
         needed = bool(new_reads & written or new_writes & (read | written))
-        assert hazards.admit(reads, writes) == needed
+        assert hazards.admit(writes + reads, writes) == needed
         read, written = (
             (new_reads, new_writes) if needed else (read | new_reads, written | new_writes)
         )

@@ -81,9 +81,9 @@ class Kernel:
         b.touch(step, *arrays[:read_count])
         step.traffic = sum(each.layout.nbytes for each in arrays)
         launch = Launch(self._algorithm(b.context), (*grid, 1, 1)[:3], step.traffic)
-        room = b.context.limits.push_bytes
-        bind = struct.Struct(f"<{len(refs)}Q{room - 8 * len(refs)}s").pack
-        step.calls.append((launch, bind, lambda slots: slots[1:], (), b""))
+        bind = struct.Struct(f"<{len(refs)}Q").pack
+        padding = bytes(b.context.limits.push_bytes - 8 * len(refs))
+        step.calls.append((launch, bind, lambda slots: slots[1:], (), padding))
 
     def _check(self, context: Context, grid: Shape, push_bytes: int) -> None:
         limits, room = context.capabilities.max_group_counts, context.limits.push_bytes

@@ -75,9 +75,15 @@ def find_route(
     relations: dict[int, int] = {}
     streams, dst, written = progress, values[0], None
     for value in values:
-        if isinstance(value, View):
+        if value is None:
+            signature.append(None)
+            addresses.append(0)
+        elif (kind := type(value)) is int:
+            signature.append(int)
+            addresses.append(value)
+        elif isinstance(value, View):
             storage, address = value._storage, value._address
-            signature += value._layout, address & _PHASE_BITS, storage.pool, type(value)
+            signature += value._layout, address & _PHASE_BITS, storage.pool, kind
             if not addresses:
                 written = storage
             # Views of one pinned array each have a storage of their own.
@@ -89,10 +95,7 @@ def find_route(
             addresses.append(address)
             if storage.handover:
                 shared += (storage,)
-        elif value is None or type(value) is int:
-            signature.append(value is None)
-            addresses.append(value or 0)
-        elif type(value) is Bundle:
+        elif kind is Bundle:
             signature += value.layouts, value.pools
             if written and written in value.storages:
                 relations[len(addresses)] = OVERLAPPING

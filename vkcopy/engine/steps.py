@@ -120,8 +120,8 @@ class ListAddresses(Step):
         return ["list the inputs' addresses"]
 
 
-# One dispatch: its launch; what packs its push constants; what picks its operands' addresses from
-# the slots'; the offsets to add to those, if any; and the push constants that follow them.
+# One dispatch: its launch; what packs its operands' addresses; what picks those from the slots';
+# the offsets to add to them, if any; and the push constants that follow them.
 Call = tuple[
     Launch, Callable[..., bytes], Callable[[list[int]], Sequence[int]], Sequence[int], bytes
 ]
@@ -143,21 +143,21 @@ class Run(Step):
         self.traffic = 0
 
     def run(self, context: Context, values: list[Any], addresses: list[int]) -> None:
-        reads, leases = [], []
+        touched, leases = [], []
         for slot, low, high in self.touched:
-            storage, address = values[slot]._storage, addresses[slot]
+            storage = values[slot]._storage
             if storage.pool.context is not context:
                 raise AssertionError("a dispatch cannot mix the memory of two devices")
-            reads.append((address + low, address + high))
+            address = addresses[slot]
+            touched.append((address + low, address + high))
             leases.append(storage.lease)
-        writes = reads[: self.writes]
-        del reads[: self.writes]
+        writes = touched[: self.writes]
         held = status = None
         staging = 0
         if self.staged or self.bundle:
             held = [values[slot]._storage for slot in self.staged]
             if self.bundle:
-                reads.append(EVERYTHING)
+                touched.append(EVERYTHING)
                 leases += values[self.bundle].leases
                 held += values[self.bundle].staged
             for storage in held:
@@ -168,10 +168,10 @@ class Run(Step):
 
         works: list[Work] = []
         for launch, bind, pick, offsets, parameters in self.calls:
-            own = map(add, pick(addresses), offsets) if offsets else pick(addresses)
-            works.append((launch, bind(*own, parameters), writes, reads, leases, None, held))
+            push = bind(*map(add, pick(addresses), offsets)) if offsets else bind(*pick(addresses))
+            works.append((launch, push + parameters, writes, touched, leases, None, held))
         if status and works:
-            works[-1] = (*works[-1][:5], status, held)
+            works[-1] = launch, works[-1][1], writes, touched, leases, status, held
         if recording.active.get() and (active := recording.current()):
             storages = [values[slot]._storage for slot, _, _ in self.touched]
             storages += values[self.bundle].storages if self.bundle else ()

@@ -41,8 +41,8 @@ class Batch:
 
 # One dispatch, as a plain tuple because every call makes one:
 #   a launch, and its push constants; or a batch, and the thread that replays it
-#   the ranges that its operation writes, and those that it reads
-#   the leases of those ranges, the written ones first
+#   the ranges that its operation writes; and all that it touches, which start with those
+#   the leases of the touched ranges
 #   its operation's status word, if that can fail and this is its last dispatch
 #   what must stay alive until it has run
 # The dispatches of one operation need no order, and show it by sharing their list of writes.
@@ -58,13 +58,12 @@ def encode(
     lists, dispatches, hazards = [], [], Hazards()
     count = traffic = 0
     admitted = None
-    for launch, push, writes, reads, _, _, _ in works:
-        if count and traffic + launch.traffic > max_traffic:
+    for launch, push, writes, touched, _, _, _ in works:
+        if (total := traffic + launch.traffic) > max_traffic and count:
             break
-        count += 1
-        traffic += launch.traffic
-        if isinstance(launch, Launch):
-            barrier = writes is not admitted and hazards.admit(reads, writes)
+        count, traffic = count + 1, total
+        if type(launch) is Launch:
+            barrier = writes is not admitted and hazards.admit(touched, writes)
             dispatches.append((launch.algorithm, push, launch.grid, barrier))
             admitted = writes
         else:  # every list ends with a barrier, so nothing before a batch can meet what follows

@@ -9,7 +9,7 @@ read a marked range marks what it wrote. While nothing is wrong, that costs almo
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import count
+import itertools
 from typing import TYPE_CHECKING
 
 from vkcopy.core.abi.common import Fault as Code
@@ -28,7 +28,7 @@ ERRORS: dict[int, tuple[type[Exception], str]] = {
     Code.BAD_IMPORTANCE: (ValueError, "quantize met a negative, infinite or NaN importance"),
 }
 
-_serials = count()
+_serials = itertools.count()
 
 
 class Fault:
@@ -67,15 +67,16 @@ class Faults:
 
     def settle(self, works: Iterable[Work], thread: int = 0) -> None:
         """Takes in work that has run. A graph's answers to `thread`, which replayed it."""
-        for _, _, writes, reads, leases, status, _ in works:
+        for _, _, writes, touched, leases, status, _ in works:
             if status and status.word[0]:
                 with LOCK:
                     if code := status.word[0]:  # unless another thread has just taken it
                         self._add(code, thread or status.thread, leases[0], writes[0])
                         status.word[0] = 0
             if self.unreported:
+                count = len(writes)
                 with LOCK:
-                    self._spread(leases[: len(writes)], writes, leases[len(writes) :], reads)
+                    self._spread(leases[:count], writes, leases[count:], touched[count:])
 
     def raise_marked(self, places: Iterable[Place]) -> None:
         """For a download: raises the oldest fault on these ranges, and unmarks all of its kind."""

@@ -18,20 +18,24 @@ class Hazards:
         self._written: list[int] = []
         self._latest: tuple[Sequence[Range], Sequence[Range]] | None = None
 
-    def admit(self, reads: Sequence[Range], writes: Sequence[Range]) -> bool:
-        """Notes new work, and returns whether a barrier must come before it."""
-        latest, self._latest = self._latest, (reads, writes)
+    def admit(self, touched: Sequence[Range], writes: Sequence[Range]) -> bool:
+        """Notes new work, and returns whether a barrier must come before it.
+
+        `touched` is its writes, and then its reads.
+        """
+        latest, self._latest = self._latest, (touched, writes)
         if not latest:
             return False
         for low, high in latest[1]:
-            for start, end in (*writes, *reads):
+            for start, end in touched:
                 if low < end and start < high:
-                    self._read, self._written = [], []
+                    if self._read or self._written:
+                        self._read, self._written = [], []
                     return True
         read, written = self._read, self._written
-        _add(read, latest[0])
+        _add(read, latest[0][len(latest[1]) :])
         _add(written, latest[1])
-        if _meets(written, writes) or _meets(written, reads) or _meets(read, writes):
+        if _meets(written, touched) or _meets(read, writes):
             self._read, self._written = [], []
             return True
         return False

@@ -113,8 +113,8 @@ class Programs:
         writes, works = [EVERYTHING], []
         for dispatch, launch, parameters in self._byte_copy(nbytes):
             addresses = dst + dispatch.offsets[0], src + dispatch.offsets[1], 0, 0
-            push = dispatch.pipeline.kernel.bind(*addresses, parameters)
-            works.append((launch, push, writes, (), (), None, held))
+            push = dispatch.pipeline.kernel.bind(*addresses) + parameters
+            works.append((launch, push, writes, writes, (), None, held))
         return works  # type: ignore[return-value]
 
     def _upload(self, data: bytes) -> Storage:

@@ -120,8 +120,7 @@ class Kernel:
         rest = JOB_BYTES - position - padding
         self.axes_start = position + padding - start + 8  # in what follows the operands' addresses
         self._pack = struct.Struct(f"{codes}{padding}x{rest}s").pack
-        # Completes a job: takes the operands' addresses, and then the rest of its bytes.
-        self.bind = struct.Struct(f"<{len(operands)}Q{JOB_BYTES - start + 8}s").pack
+        self.bind = struct.Struct(f"<{len(operands)}Q").pack  # the addresses, which start a job
 
     def __repr__(self) -> str:
         return self.name
