@@ -16,7 +16,7 @@ from vkcopy.runtime.storage import Slab
 @cache
 def api() -> Any:
     try:
-        from cuda.bindings import driver  # type: ignore[import-not-found]
+        from cuda.bindings import driver  # type: ignore[import-not-found, import-untyped]
 
         _checked("cuInit", driver.cuInit(0))
     except ImportError as error:
