@@ -102,6 +102,7 @@ def working_type(
     return FLOAT64 if wide_integer or FLOAT64 in (dst, src) else FLOAT32
 
 
+@cache
 def scaled_type(src: np.dtype) -> np.dtype:
     """The natural type of a scaled array."""
     return src if is_float(src) and src.itemsize > 1 else FLOAT32

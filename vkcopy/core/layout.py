@@ -120,16 +120,11 @@ class Layout:
 make_layout = lru_cache(maxsize=16384)(Layout)
 
 
-def _listed(values: Any) -> Iterable[Any]:
-    return (
-        values
-        if type(values) is tuple or (type(values) is not int and np.iterable(values))
-        else [values]
-    )
-
-
 def as_integers(values: ShapeLike) -> Shape:
-    integers = tuple(map(operator.index, _listed(values)))
+    if type(values) is int:
+        return (values,)
+    listed: Any = values if type(values) is tuple or np.iterable(values) else [values]
+    integers = tuple(map(operator.index, listed))
     if len(integers) > MAX_RANK:
         raise ValueError(f"an array has at most {MAX_RANK} dimensions, not {len(integers)}")
     return integers

@@ -24,10 +24,10 @@ from vkcopy.planner.tuning import Tuning
 @growable
 def join(b: Builder, out: Ref | None, *rest: Any) -> None:
     """Takes the inputs, singly or as one bundle, and then the fields of a `Joining`."""
-    *inputs, how = rest
+    *inputs, axis, stacks, dtype, casting = rest
     bundle = inputs[0] if isinstance(inputs[0], BundleRef) else None
     layouts = bundle.layouts if bundle else [each.layout for each in inputs]
-    joined = checked(layouts, Joining(*how), out.layout if out else None)
+    joined = checked(layouts, Joining(axis, stacks, dtype, casting), out.layout if out else None)
     dst = out or b.result(dense(joined.shape, joined.dtype))
     if not dst.layout.size:
         return
@@ -44,7 +44,7 @@ def join(b: Builder, out: Ref | None, *rest: Any) -> None:
 
 
 def _unbundled(subcall: Subcalls, dst: Operand, bundle: Bundle, how: Joining) -> None:
-    subcall(join, (how,), dst, *bundle.members)
+    subcall(join, how, dst, *bundle.members)
 
 
 def _join_singly(b: Builder, dst: Ref, inputs: list[Ref], joined: Joined) -> None:

@@ -16,7 +16,7 @@ _LAZY = {"is_neg": "resolve_neg", "is_conj": "resolve_conj"}
 
 
 def is_tensor(obj: Any) -> bool:
-    return not isinstance(obj, View | np.ndarray) and hasattr(obj, "__dlpack__")
+    return not isinstance(obj, (View, np.ndarray)) and hasattr(obj, "__dlpack__")
 
 
 def is_lent(obj: Any) -> bool:

@@ -72,7 +72,7 @@ def _refuse_masked_items(items: Any) -> None:
 
 
 def is_scalar(obj: Any) -> bool:
-    return isinstance(obj, SCALARS)
+    return not isinstance(obj, View) and isinstance(obj, SCALARS)  # the first test is the quicker
 
 
 def typed_number(number: Any, dtype: np.dtype | None, casting: str) -> np.ndarray:

@@ -22,7 +22,6 @@ from vkcopy.engine.refs import Ref
 from vkcopy.ops import scaling
 from vkcopy.ops.arguments import (
     PYTHON_SCALARS,
-    SCALARS,
     check_byte_order,
     context_of,
     destination,
@@ -102,7 +101,7 @@ def copy_call(
     rounding: str,
 ) -> Call:
     dst, mask = destination(dst, where is True), None
-    if scale is None and bias is None and where is True and not isinstance(src, SCALARS):
+    if scale is None and bias is None and where is True and not is_scalar(src):
         src, effects = source(src), scaling.effects_of(saturate, rounding)
         if casting == "no":
             check_byte_order(dst, src)
@@ -262,19 +261,25 @@ def has_order(layout: Layout, order: str | None) -> bool:
 
 def where(condition: Any, x: Any, y: Any, /) -> Array:
     """Elements of `x` where `condition` is true, and of `y` elsewhere. All three broadcast."""
-    mask = condition if isinstance(condition, SCALARS) else source(condition)
-    x, y = x if isinstance(x, SCALARS) else source(x), y if isinstance(y, SCALARS) else source(y)
-    context, dtype = context_of(x, y, mask), _common_type(_kind_of(x), _kind_of(y))
-    operands = [None, mask, x, y]
-    for slot, to in ((1, None), (2, dtype), (3, dtype)):
-        if isinstance(operands[slot], SCALARS):
-            operands[slot] = scalar(operands[slot], to, FORCED).as_constant(context)
-    return call(context, _where, (dtype,), operands)
+    operands, has_numbers = [None, condition, x, y], False
+    for slot in (1, 2, 3):
+        if is_scalar(operands[slot]):
+            has_numbers = True
+        else:
+            operands[slot] = source(operands[slot])
+    _, mask, x, y = operands
+    context = context_of(x, y, mask)
+    if has_numbers:
+        dtype = _common_type(_kind_of(x), _kind_of(y))
+        for slot, to in ((1, None), (2, dtype), (3, dtype)):
+            if is_scalar(operands[slot]):
+                operands[slot] = scalar(operands[slot], to, FORCED).as_constant(context)
+    return call(context, _where, (dtype if has_numbers else None,), operands)
 
 
 def _kind_of(operand: Any) -> Any:
     """What decides promotion: a type, or a Python number of the same kind."""
-    if isinstance(operand, SCALARS):
+    if is_scalar(operand):
         return type(operand)() if type(operand) in PYTHON_SCALARS else np.asarray(operand).dtype
     return layout_of(operand).dtype
 
@@ -284,7 +289,10 @@ def _common_type(first: Any, second: Any) -> np.dtype:
     return dtypes.element_type(np.result_type(first, second))
 
 
-def _where(b: Builder, _: None, mask: Ref, first: Ref, second: Ref, dtype: np.dtype) -> None:
+def _where(b: Builder, _: None, mask: Ref, first: Ref, second: Ref, dtype: np.dtype | None) -> None:
+    """Without a `dtype`, the arrays' own types decide."""
+    if dtype is None:
+        dtype = _common_type(first.layout.dtype, second.layout.dtype)
     for to, each in ((dtypes.BOOL, mask), (dtype, first), (dtype, second)):
         dtypes.check_cast(to, each.layout.dtype, "unsafe")
     shape = layouts.common_shape(mask.shape, first.shape, second.shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from vkcopy.core import dtypes, slicing
 from vkcopy.core import layout as layouts
 from vkcopy.core.abi.common import Bounds, Scaling
+from vkcopy.core.layout import Layout, Shape
 from vkcopy.engine import copies, indexed
 from vkcopy.engine.calls import call
 from vkcopy.engine.operands import Operand, layout_of, sliced, with_layout
 from vkcopy.engine.view import View
 from vkcopy.ops import copying, scaling, selection
-from vkcopy.ops.arguments import SCALARS, context_of, destination, is_scalar, source
+from vkcopy.ops.arguments import context_of, destination, is_scalar, source
 from vkcopy.ops.scalars import ASSIGNED, scalar
 from vkcopy.ops.selection import RAISE, Selection
 from vkcopy.planner.conversion import NO_EFFECTS
@@ -30,6 +32,7 @@ Conversion = tuple[Any, Any, bool, str]  # scale, bias, saturate and rounding
 
 _TAKE_MODES = {"raise": Bounds.RAISE, "wrap": Bounds.WRAP, "clip": Bounds.CLIP}
 _ASSIGN_MODES = {"raise": Bounds.RAISE, "drop": Bounds.DROP}
+_PLAIN = "unsafe", False, NO_EFFECTS  # the options of a copy that only casts
 
 
 def _bounds(mode: str, modes: dict[str, Bounds]) -> Bounds:
@@ -49,15 +52,12 @@ def read(array: Array, key: Any) -> Array:
     """`array[key]`, for a key that is not basic as it stands."""
     context = array._storage.pool.context
     items = key if isinstance(key, tuple) else (key,)
-    _, arrays, outline = parsed = selection.parse(array, items)
-    as_numbers = not outline.masks
-    for each in arrays:
-        as_numbers = as_numbers and isinstance(each, View) and not each._layout.shape
-    if as_numbers and not (arrays and recording.current()):
+    _, arrays, outline = parsed = selection.parse(array, items, RAISE)
+    if outline.as_numbers and not (arrays and recording.current()):
         return array[tuple([operator.index(a) if hasattr(a, "__index__") else a for a in items])]
-    result = _gather(context, None, selection.select(context, parsed, RAISE))
+    result = _gather(context, None, selection.select(context, parsed))
     # In a recording this copy stands for a view, so a write to it would be lost.
-    if as_numbers or not (result._layout.shape or outline.has_ellipsis):
+    if outline.as_numbers or not (result._layout.shape or outline.has_ellipsis):
         result._writable = False
     return result
 
@@ -99,51 +99,52 @@ def _assign(
     if not (dst._writable if isinstance(dst, View) else dst.flags.writeable):
         raise ValueError("assignment destination is read-only")
     layout, items = layout_of(dst), key if isinstance(key, tuple) else (key,)
-    view, arrays, outline = parsed = selection.parse(dst, items)
-    to, is_number = None if conversion else layout.dtype, isinstance(given, SCALARS)
+    view, arrays, outline = parsed = selection.parse(dst, items, bounds)
+    to, is_number = None if conversion else layout.dtype, is_scalar(given)
     values = None if is_number else source(given, to)
-    context = context_of(dst, values, *arrays)
+    context = dst._storage.pool.context if isinstance(dst, View) else context_of(values, *arrays)
     if values is None:
         values = scalar(given, to, ASSIGNED).as_constant(context)
 
-    mask = True
+    mask = None
     if outline.masks:
         if not is_number and len(items) == 1 and layout.shape and arrays[0].shape == layout.shape:
             _check_mask_values(layout_of(values).shape)
-        mask = _as_where(parsed, values, conversion)
-    if mask is None or (arrays and mask is True):
-        _scatter(context, selection.select(context, parsed, bounds), values, conversion)
+        mask = _as_where(arrays, outline, values, conversion)
+    if arrays and mask is None:
+        _scatter(context, selection.select(context, parsed), values, conversion)
         return
     if not arrays and not outline.has_ellipsis:
         check_element(layout_of(view), values)
     if conversion:
-        factors, effects = conversion[:2], conversion[2:]
-        call(*copying.copy_call(view, values, "unsafe", mask, *factors, False, *effects))
+        where, factors, effects = True if mask is None else mask, conversion[:2], conversion[2:]
+        call(*copying.copy_call(view, values, "unsafe", where, *factors, False, *effects))
     else:
-        operands = [view, values, 0, 0, None if mask is True else mask]
-        call(context, copying.copy_with_more, ("unsafe", False, NO_EFFECTS), operands)
+        call(context, copying.copy_with_more, _PLAIN, [view, values, 0, 0, mask])
 
 
-def _as_where(parsed: selection.Parsed, values: Operand, conversion: Conversion | None) -> Any:
+def _as_where(
+    arrays: list[Any], outline: selection.Outline, values: Operand, conversion: Conversion | None
+) -> Operand | None:
     """A mask for `copyto` if all chosen rows get the same values, which then needs no count."""
-    view, (mask, *others), outline = parsed
-    if others or not isinstance(mask, View) or not mask._layout.size:
+    mask = arrays[0]
+    if len(arrays) > 1 or not isinstance(mask, View) or not mask._layout.size:
         return None
-    trailing = len(layout_of(view).shape) - outline.axes[0] - (len(mask._layout.shape) or 1)
+    trailing = outline.rank - outline.axes[0] - (len(mask._layout.shape) or 1)
     given = layout_of(values)
-    same_row = outline.together and len(given.shape) <= trailing
-    by_numbers = not conversion or all([a is None or is_scalar(a) for a in conversion[:2]])
-    if not by_numbers or not (same_row or given.size == 1):
+    if given.size != 1 and not (outline.together and len(given.shape) <= trailing):
+        return None
+    if conversion and not all([a is None or is_scalar(a) for a in conversion[:2]]):
         return None
     return sliced(mask, (..., *[None] * trailing)) if trailing else mask
 
 
-def check_element(dst: layouts.Layout, values: Operand) -> None:
+def check_element(dst: Layout, values: Operand) -> None:
     if not dst.shape and layout_of(values).shape:
         raise ValueError("setting an array element with a sequence.")
 
 
-def _check_mask_values(shape: layouts.Shape) -> None:
+def _check_mask_values(shape: Shape) -> None:
     if len(shape) > 1:
         raise TypeError(
             "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input, "
@@ -171,12 +172,14 @@ def write(array: Array, key: Any, given: Any) -> None:
     context, layout = array._storage.pool.context, array._layout
     if key is ...:
         dst, is_element = array, False
-    elif part := slicing.sliced_if_basic(layout, items := key if type(key) is tuple else (key,)):
+    elif type(key) is not type(array) and (
+        part := slicing.sliced_if_basic(layout, items := key if type(key) is tuple else (key,))
+    ):
         dst, is_element = array._with(*part), not part[0].shape and ... not in items
     else:
         _assign(array, key, given, RAISE, None)
         return
-    if isinstance(given, SCALARS):
+    if is_scalar(given):
         number = scalar(given, layout.dtype, ASSIGNED)
         call(*copying.fill_call(context, dst, number, "unsafe", NO_EFFECTS))
         return
@@ -244,15 +247,22 @@ def _flat(context: Context, table: Operand) -> Operand:
     return call(context, copying.converted, (None, "C"), [None, table]).reshape(-1)
 
 
-def _along_axis(table: Operand, indices: Any, axis: int) -> Selection:
-    index, rank = source(indices), len(layout_of(table).shape)
+def _along_axis(table: Operand, index: Operand, axis: int) -> Selection:
+    indexed_axes, others = _axes_along(
+        len(layout_of(table).shape), layout_of(index), operator.index(axis)
+    )
+    return selection.checked_selection(table, indexed_axes, [index], 0, RAISE, others)
+
+
+@lru_cache(maxsize=256)
+def _axes_along(rank: int, index: Layout, axis: int) -> tuple[Shape, Shape]:
+    """The axis that `index` indexes, and those along which it only counts."""
     axis = normalize_axis_index(axis, rank)
-    if layout_of(index).dtype.kind not in "iu":
+    if index.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
-    if len(layout_of(index).shape) != rank:
+    if len(index.shape) != rank:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    others = (*range(axis), *range(axis + 1, rank))
-    return selection.checked_selection(table, (axis,), [index], 0, RAISE, others)
+    return (axis,), (*range(axis), *range(axis + 1, rank))
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Array:

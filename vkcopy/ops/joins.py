@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from vkcopy.core import dtypes
 from vkcopy.engine.calls import call
 from vkcopy.engine.joins import join
-from vkcopy.engine.operands import Bundle, Operand, layout_of, sliced
+from vkcopy.engine.operands import Bundle, Operand, broadcast, layout_of
 from vkcopy.engine.view import View
 from vkcopy.ops.arguments import (
     PYTHON_SCALARS,
@@ -74,8 +74,8 @@ def hstack(
     tup: Iterable[Any], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
 ) -> Any:
     """Joins arrays along their second axis, or 1-D ones end to end. See `concatenate`."""
-    inputs = _with_rank(tup, 1)
-    axis = int(bool(inputs) and len(layout_of(inputs[0]).shape) > 1)
+    inputs = _sources(tup, 1)
+    axis = 1 if inputs and len(layout_of(inputs[0]).shape) > 1 else 0
     return _join(None, inputs, axis, False, _target(None, dtype)[1], casting)
 
 
@@ -83,7 +83,7 @@ def vstack(
     tup: Iterable[Any], *, dtype: DTypeLike | None = None, casting: str = "same_kind"
 ) -> Any:
     """Joins arrays along their first axis, with 1-D ones as rows. See `concatenate`."""
-    return _join(None, _with_rank(tup, 2), 0, False, _target(None, dtype)[1], casting)
+    return _join(None, _sources(tup, 2), 0, False, _target(None, dtype)[1], casting)
 
 
 def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype | None]:
@@ -94,18 +94,19 @@ def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype
     return destination(out, True), None
 
 
-def _sources(arrays: Iterable[Any]) -> list[Operand]:
+def _sources(arrays: Iterable[Any], least_rank: int = 0) -> list[Operand]:
     inputs = list(arrays)
-    all_arrays = list(map(type, inputs)).count(View._public) == len(inputs)
-    return inputs if all_arrays else list(map(source, inputs))
-
-
-def _with_rank(arrays: Iterable[Any], rank: int) -> list[Operand]:
-    inputs = _sources(arrays)
-    for number, each in enumerate(inputs):
-        if (lack := rank - len(layout_of(each).shape)) > 0:
-            inputs[number] = sliced(each, (None,) * lack)
+    for each in inputs:
+        if not isinstance(each, View) or (least_rank and len(each._layout.shape) < least_rank):
+            operands = list(map(source, inputs))
+            return [_with_rank(a, least_rank) for a in operands] if least_rank else operands
     return inputs
+
+
+def _with_rank(operand: Operand, least: int) -> Operand:
+    shape = layout_of(operand).shape
+    lack = least - len(shape)
+    return broadcast(operand, (1,) * lack + shape) if lack > 0 else operand
 
 
 def _join(
@@ -120,10 +121,11 @@ def _join(
         raise ValueError(f"need at least one array to {'stack' if stacks else 'concatenate'}")
     if casting == "no":
         check_byte_order(inputs[0] if dst is None else dst, *inputs)
-    context = context_of(dst, *inputs)
-    many = len(inputs) > context.tuning.separate_inputs
-    operands = [dst, Bundle(inputs)] if many else [dst, *inputs]
-    return call(context, join, ((axis, stacks, dtype, casting),), operands)
+    operands: list[Any] = [dst, *inputs]
+    context = context_of(*operands)
+    if len(inputs) > context.tuning.separate_inputs:
+        operands = [dst, Bundle(inputs)]
+    return call(context, join, (axis, stacks, dtype, casting), operands)
 
 
 def _with_typed_numbers(

@@ -33,7 +33,7 @@ def scalar(
     number: Any, to: np.dtype | None = None, rule: str = OWN_TYPE, saturate: bool = False
 ) -> Scalar:
     """A Python number takes the type `to` by NumPy's rule. A NumPy scalar keeps its own."""
-    if not isinstance(number, float | int):
+    if not isinstance(number, (float, int)):
         return _converted.__wrapped__(number, to, rule, saturate, None)
     return _converted(number, to, rule, saturate, number or repr(number))  # as -0.0 equals 0.0
 

@@ -11,14 +11,16 @@ import numpy as np
 from vkcopy.core import dtypes
 from vkcopy.core.abi.common import Scaling
 from vkcopy.core.layout import dense
-from vkcopy.engine.operands import layout_of
-from vkcopy.engine.view import constant
-from vkcopy.ops.arguments import PYTHON_SCALARS, SCALARS, source
+from vkcopy.engine.operands import Operand, layout_of
+from vkcopy.engine.view import View, constant
+from vkcopy.ops.arguments import PYTHON_SCALARS, SCALARS, is_scalar, source
 from vkcopy.planner.conversion import Effects
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.recording import refuse_while_recording
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_READY_FACTORS = (View, *SCALARS)
+_BY_ARRAYS = Scaling.BY_ARRAYS  # looking a member up on its class takes several times as long
 _PACK = {4: struct.Struct("<f").pack, 8: struct.Struct("<d").pack}
 
 
@@ -36,7 +38,7 @@ def effects_of(
 
 def factor(obj: Any) -> Any:
     """An operand, or a number or None as it is."""
-    if obj is None or isinstance(obj, SCALARS):
+    if obj is None or isinstance(obj, _READY_FACTORS):
         return obj
     operand = source(obj)
     if isinstance(operand, np.ndarray):
@@ -57,30 +59,32 @@ def scaled(
     """The effects, and two operands: both words or both arrays. The factors come from `factor`."""
     if scale is None and bias is None:
         return effects_of(saturate, rounding), 0, 0
-    effects, by_arrays = _scaled_effects(dst, src, _kind(scale), _kind(bias), saturate, rounding)
-    work = effects.work_type
-    # Multiplying by 1 and adding -0.0 change no value, so they stand in for a missing one.
-    scale, bias = 1 if scale is None else scale, -0.0 if bias is None else bias
-    if by_arrays:
-        scale, bias = [
-            constant(context, _word(a, effects).to_bytes(8, "little"), dense((), work))
-            if isinstance(a, SCALARS)
-            else a
-            for a in (scale, bias)
-        ]
-        return effects, scale, bias
-    return effects, _word(scale, effects), _word(bias, effects)
+    effects, one, zero = _scaled_effects(dst, src, _kind(scale), _kind(bias), saturate, rounding)
+    if effects.scaling is _BY_ARRAYS:
+        return effects, _array(context, scale, one, effects), _array(context, bias, zero, effects)
+    scale = one if scale is None else _word(scale, effects)
+    return effects, scale, zero if bias is None else _word(bias, effects)
 
 
 def _kind(given: Any) -> Any:
     """A number's class, or an array's type."""
-    return type(given) if given is None or isinstance(given, SCALARS) else layout_of(given).dtype
+    if isinstance(given, View):
+        return given._layout.dtype
+    return layout_of(given).dtype if isinstance(given, np.ndarray) else type(given)
+
+
+def _array(context: Context, given: Any, missing: int, effects: Effects) -> Operand:
+    if given is not None and not is_scalar(given):
+        return given
+    word = missing if given is None else _word(given, effects)
+    return constant(context, word.to_bytes(8, "little"), dense((), effects.work_type))
 
 
 @lru_cache(maxsize=1024, typed=True)
 def _scaled_effects(
     dst: np.dtype, src: np.dtype, scale: Any, bias: Any, saturate: bool, rounding: str
-) -> tuple[Effects, bool]:
+) -> tuple[Effects, int, int]:
+    """Also the words for a missing scale and bias: times 1 and plus -0.0 change no value."""
     kinds = [each for each in (scale, bias) if each is not type(None)]
     plain = [
         next((t for t in PYTHON_SCALARS if issubclass(k, t)), k) if isinstance(k, type) else k
@@ -94,7 +98,8 @@ def _scaled_effects(
             raise TypeError("with saturate, integer factors must fit int64, and uint64 may not")
     by_arrays = any(isinstance(each, np.dtype) for each in kinds)
     how = Scaling.BY_ARRAYS if by_arrays else Scaling.BY_SCALARS
-    return effects_of(saturate, rounding, how, work), by_arrays
+    effects = effects_of(saturate, rounding, how, work)
+    return effects, _word(1, effects), _word(-0.0, effects)
 
 
 def _word(number: Any, effects: Effects) -> int:

@@ -10,9 +10,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,26 +36,29 @@ RAISE = Bounds.RAISE
 Selection = tuple[Operand, list[Operand], Indexing]  # a table, and its indices
 
 
-class Parsed(NamedTuple):
-    view: Operand  # what the basic items make; a 0-d mask gets a new axis of its own there
-    arrays: list[Any]  # the index arrays and masks
-    outline: Outline
-
-
-class Outline(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Outline:
     """What follows from the kinds of an index's items alone."""
 
     axes: Shape  # in the view, the first axis of each array
+    rank: int  # the view's
     together: bool  # the arrays and integers are neighbours
     masks: bool
     has_ellipsis: bool
+    as_numbers: bool  # every array is one integer on the device
+    bounds: Bounds
+    on_device: Indexing | None  # if the arrays are integers that only the device will see
 
+
+# What the basic items make, where a 0-d mask gets a new axis; the index arrays and masks; the rest.
+Parsed = tuple[Operand, list[Any], Outline]
 
 # The kinds of item. That of a mask is its shape.
-_SLICE, _INTEGER, _ARRAY, _NEW, _ELLIPSIS = "slice", "integer", "array", "new", "ellipsis"
+_SLICE, _INTEGER, _NEW, _ELLIPSIS = "slice", "integer", "new", "ellipsis"
+_HOST_ARRAY, _DEVICE_ARRAY, _DEVICE_NUMBER = _ARRAYS = "host array", "device array", "device number"
 
 
-def parse(array: Operand, items: Sequence[Any]) -> Parsed:
+def parse(array: Operand, items: Sequence[Any], bounds: Bounds) -> Parsed:
     key: list[Any] = []
     arrays, kinds, is_whole = [], [], True
     for item in items:
@@ -69,20 +73,23 @@ def parse(array: Operand, items: Sequence[Any]) -> Parsed:
             kind, is_whole = _INTEGER, False
         else:
             arrays.append(item)
-            form = item._layout if isinstance(item, View) else item
-            kind = _ARRAY if form.dtype.kind in "iu" else _mask_shape(form)
-            if kind is not _ARRAY:
-                key += [ALL] * len(kind) or [None]
-                kinds.append(kind)
-                is_whole = is_whole and bool(kind)
+            if isinstance(item, View):
+                form = item._layout
+                kind = _DEVICE_ARRAY if form.shape else _DEVICE_NUMBER
+            else:
+                form, kind = item, _HOST_ARRAY
+            if form.dtype.kind not in "iu":
+                kinds.append(shape := _mask_shape(form))
+                key += [ALL] * len(shape) or [None]
+                is_whole = is_whole and bool(shape)
                 continue
             item = ALL
         key.append(item)
         kinds.append(kind)
     layout = layout_of(array)
-    outline = _outline(layout.shape, *kinds)
+    outline = _outline(layout.shape, bounds, *kinds)
     view = array if is_whole else with_layout(array, *slicing.sliced(layout, tuple(key)))
-    return tuple.__new__(Parsed, (view, arrays, outline))
+    return view, arrays, outline
 
 
 def _mask_shape(form: Layout | np.ndarray) -> Shape:
@@ -108,7 +115,7 @@ def _integer_or_array(item: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _outline(shape: Shape, *kinds: Any) -> Outline:
+def _outline(shape: Shape, bounds: Bounds, *kinds: Any) -> Outline:
     widths = [len(k) if isinstance(k, tuple) else int(k not in (_NEW, _ELLIPSIS)) for k in kinds]
     if kinds.count(_ELLIPSIS) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
@@ -119,9 +126,9 @@ def _outline(shape: Shape, *kinds: Any) -> Outline:
         is_mask = isinstance(kind, tuple)
         if is_mask:
             _check_mask(kind, shape, old_axis)
-        if is_mask or kind is _ARRAY:
+        if is_mask or kind in _ARRAYS:
             axes.append(axis)
-        if is_mask or kind in (_ARRAY, _INTEGER):
+        if is_mask or kind in (*_ARRAYS, _INTEGER):
             advanced.append(number)
         if kind is _ELLIPSIS:
             width = len(shape) - sum(widths)
@@ -131,7 +138,11 @@ def _outline(shape: Shape, *kinds: Any) -> Outline:
         old_axis += width
     together = not advanced or advanced[-1] - advanced[0] < len(advanced)
     masks = any(isinstance(kind, tuple) for kind in kinds)
-    return Outline(tuple(axes), together, masks, _ELLIPSIS in kinds)
+    as_numbers = kinds.count(_DEVICE_NUMBER) == len(axes)
+    rank, position = axis + len(shape) - old_axis, axes[0] if axes and together else 0
+    is_settled = axes and not masks and _HOST_ARRAY not in kinds
+    how = _indexing(rank, tuple(axes), position, bounds, False, ()) if is_settled else None
+    return Outline(tuple(axes), rank, together, masks, _ELLIPSIS in kinds, as_numbers, bounds, how)
 
 
 def _check_mask(mask: Shape, shape: Shape, first_axis: int) -> None:
@@ -143,10 +154,13 @@ def _check_mask(mask: Shape, shape: Shape, first_axis: int) -> None:
             )
 
 
-def select(context: Context, parsed: Parsed, bounds: Bounds) -> Selection:
+def select(context: Context, parsed: Parsed) -> Selection:
     """A mask on the device costs a wait for its count."""
-    view, arrays, (first_axes, together, has_masks, _) = parsed
-    if not has_masks:
+    view, arrays, outline = parsed
+    if outline.on_device and isinstance(view, View):
+        return view, arrays, outline.on_device
+    first_axes, together, bounds = outline.axes, outline.together, outline.bounds
+    if not outline.masks:
         return checked_selection(view, first_axes, arrays, first_axes[0] * together, bounds)
     axes: list[int] = []
     indices: list[Operand] = []

@@ -62,7 +62,7 @@ def encode(
         if (total := traffic + launch.traffic) > max_traffic and count:
             break
         count, traffic = count + 1, total
-        if type(launch) is Launch:
+        if isinstance(launch, Launch):
             barrier = writes is not admitted and hazards.admit(touched, writes)
             dispatches.append((launch.algorithm, push, launch.grid, barrier))
             admitted = writes

@@ -9,7 +9,7 @@ read a marked range marks what it wrote. While nothing is wrong, that costs almo
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-import itertools
+from itertools import count
 from typing import TYPE_CHECKING
 
 from vkcopy.core.abi.common import Fault as Code
@@ -28,7 +28,7 @@ ERRORS: dict[int, tuple[type[Exception], str]] = {
     Code.BAD_IMPORTANCE: (ValueError, "quantize met a negative, infinite or NaN importance"),
 }
 
-_serials = itertools.count()
+_serials = count()
 
 
 class Fault:
@@ -74,9 +74,11 @@ class Faults:
                         self._add(code, thread or status.thread, leases[0], writes[0])
                         status.word[0] = 0
             if self.unreported:
-                count = len(writes)
+                first_read = len(writes)
                 with LOCK:
-                    self._spread(leases[:count], writes, leases[count:], touched[count:])
+                    self._spread(
+                        leases[:first_read], writes, leases[first_read:], touched[first_read:]
+                    )
 
     def raise_marked(self, places: Iterable[Place]) -> None:
         """For a download: raises the oldest fault on these ranges, and unmarks all of its kind."""

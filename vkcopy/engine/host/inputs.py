@@ -41,7 +41,7 @@ def join_in_parts(
             subcall(copies.copy, (), with_layout(dst, *part), inputs[first])
         else:
             own = sliced(dst, along(joined.axis, slice(starts[first], starts[stop])))
-            subcall(join, (joined.again,), own, Bundle(_staged(context, inputs[first:stop])))
+            subcall(join, joined.again, own, Bundle(_staged(context, inputs[first:stop])))
 
 
 def _groups(
