@@ -24,6 +24,12 @@ class Layout:
     the lookup of a cached plan cheap.
     """
 
+    # The cached properties live in `__dict__`, whose use would slow the other attributes down.
+    __slots__ = (
+        *("shape", "strides", "dtype", "itemsize", "size", "nbytes"),
+        *("low", "high", "stride_bits", "__dict__"),
+    )
+
     def __init__(self, shape: Shape, strides: Shape, dtype: np.dtype) -> None:
         self.shape = shape
         self.strides = strides

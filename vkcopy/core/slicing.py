@@ -65,7 +65,10 @@ def sliced_if_basic(layout: Layout, key: tuple[Any, ...]) -> tuple[Layout, int] 
                 return None
             raise too_many_indices(axis, used)
         extent, stride = old_shape[axis], old_strides[axis]
-        if kind is slice:
+        if kind is slice and item.stop is None and item.start is None and item.step is None:
+            shape.append(extent)
+            strides.append(stride)
+        elif kind is slice:
             start, stop, step = item.indices(extent)
             count = stop - start if step == 1 else len(range(start, stop, step))
             shape.append(count if count > 0 else 0)

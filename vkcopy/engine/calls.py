@@ -73,7 +73,8 @@ def find_route(
     addresses: list[int] = []
     shared: tuple[Storage, ...] = ()
     relations: dict[int, int] = {}
-    streams, dst, written = progress, values[0], None
+    dst, written, members = values[0], None, 0
+    streams, may_grow = progress, not progress
     for value in values:
         if value is None:
             signature.append(None)
@@ -97,6 +98,7 @@ def find_route(
                 shared += (storage,)
         elif kind is Bundle:
             signature += value.layouts, value.pools
+            may_grow, members = False, len(value.layouts)
             if written and written in value.storages:
                 relations[len(addresses)] = OVERLAPPING
             if context.cuda:
@@ -104,6 +106,7 @@ def find_route(
             addresses.append(0)
         else:
             signature.append(host_layout(value.shape, value.strides, value.dtype))
+            may_grow = False
             if value.nbytes >= LEAST_PINNED_BYTES and (view := pinned_view(context, value)):
                 streams = True
                 if not progress and _is_only_piece(context, value, values):
@@ -118,19 +121,12 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        weight, are_views = 1, not progress
-        for value in values:
-            if isinstance(value, View) and type(value) is not Pinned:
-                if value._storage.pool.context is not context:
-                    _fetch_sources(context, values)
-                    return find_route(context, function, options, values, progress, exact)
-            elif value is not None and type(value) is not int:
-                are_views = False
-            weight += len(value.layouts) if type(value) is Bundle else 1
-        route = cache.older.get(key)
-        passes = not (route or exact) and cache.is_first_use(key)
-        if passes and are_views and not recording.active.get():
+        route, weight = cache.older.get(key), 1 + len(values) + members
+        passes = not (route or exact) and cache.is_first_use(key, weight)
+        if passes and may_grow and not recording.active.get():
             route = grown_route(context, function, options, values, relations, signature)
+        if not route and _fetch_sources(context, values):
+            return find_route(context, function, options, values, progress, exact)
         route = route or _build(context, function, options, values, relations, streams, progress)
         if not passes:
             cache.add(key, route, weight)
@@ -162,17 +158,22 @@ def _build(
     return builder.finish()
 
 
-def _fetch_sources(context: Context, values: list[Any]) -> None:
-    """Arrays on other devices come over by way of the host, or by CUDA where it is in use."""
-    from vkcopy.engine.copies import downloaded  # which is itself a call
+def _fetch_sources(context: Context, values: list[Any]) -> bool:
+    """Arrays on other devices come over by way of the host, or by CUDA where it is in use.
 
-    assert not isinstance(values[0], View) or values[0]._context is context
-    recording.refuse_while_recording("a copy between devices")
+    Returns whether there were any.
+    """
+    fetched = False
     for slot, value in enumerate(values):
-        if isinstance(value, View) and value._context is not context:
+        if isinstance(value, View) and value._storage.pool.context is not context:
+            from vkcopy.engine.copies import downloaded  # which is itself a call
+
+            assert slot
+            recording.refuse_while_recording("a copy between devices")
             bridge = context.cuda or value._context.cuda
             near = bridge.move(value, context) if bridge else None
-            values[slot] = downloaded(value) if near is None else near
+            values[slot], fetched = downloaded(value) if near is None else near, True
+    return fetched
 
 
 def _call_outside(

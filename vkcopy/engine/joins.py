@@ -18,7 +18,6 @@ from vkcopy.engine.joining import Joined, Joining, Memo, checked
 from vkcopy.engine.operands import Bundle, Operand, with_layout
 from vkcopy.engine.refs import BundleRef, Place, Ref
 from vkcopy.planner import joins as plans
-from vkcopy.planner.tuning import Tuning
 
 
 @growable
@@ -78,8 +77,8 @@ def _interleave(b: Builder, dst: Ref, inputs: list[Ref], split: int) -> None:
 
 
 @lru_cache(maxsize=32)
-def _table_rows(tuning: Tuning, split: int) -> Memo:
-    return Memo(partial(plans.table_row, tuning, split=split))
+def _table_rows(target: plans.Target) -> Memo:
+    return Memo(partial(plans.table_row, target))
 
 
 def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> None:
@@ -89,8 +88,9 @@ def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> Non
         direct = b.temporary(dense(dst.shape, dst.layout.dtype))
         grid = plans.as_rows(direct.layout, split)
         assert grid
-    rows = list(map(_table_rows(b.tuning, split).__getitem__, bundle.layouts))
-    alone = [number for number, row in enumerate(rows) if not row] if None in rows else []
+    target = plans.target_of(b.tuning, grid, split, len(bundle.layouts))
+    rows = list(map(_table_rows(target).__getitem__, bundle.layouts))
+    alone = [] if all(rows) else [number for number, row in enumerate(rows) if not row]
     for number in alone:
         rows[number] = plans.skipped_row(bundle.layouts[number], split)
 
@@ -102,8 +102,7 @@ def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> Non
         if len(joined.types) > 1:
             pairs = zip(rows, bundle.layouts)
             own = [r if a.dtype == dtype else plans.skipped_row(a, split) for r, a in pairs]
-        plan = plans.plan_join(b.tuning, grid, dtype, b"".join(own))
-        b.run(plan, direct, addresses, step=step)
+        b.run(plans.plan_join(target, grid, dtype, own), direct, addresses, step=step)
     if alone:
         starts = list(accumulate(joined.extents, initial=0))
         parts = {n: joined.part(direct.layout, bundle.layouts[n], starts[n]) for n in alone}

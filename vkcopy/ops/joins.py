@@ -95,9 +95,9 @@ def _target(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, np.dtype
 
 
 def _sources(arrays: Iterable[Any], least_rank: int = 0) -> list[Operand]:
-    inputs = list(arrays)
+    inputs, array_class = list(arrays), View._public
     for each in inputs:
-        if not isinstance(each, View) or (least_rank and len(each._layout.shape) < least_rank):
+        if type(each) is not array_class or (least_rank and len(each._layout.shape) < least_rank):
             operands = list(map(source, inputs))
             return [_with_rank(a, least_rank) for a in operands] if least_rank else operands
     return inputs

@@ -8,6 +8,7 @@ time, so one plan serves any arrays of these layouts.
 from collections.abc import Sequence
 from functools import lru_cache
 from math import lcm, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from vkcopy.core.arithmetic import ceil_div, round_up
 from vkcopy.core.layout import Layout, reshaped
 from vkcopy.planner.axes import NO_OFFSETS, Axis, merged
 from vkcopy.planner.conversion import conversion_of, pipeline_for
-from vkcopy.planner.plan import Dispatch, KernelPlan, reciprocal
+from vkcopy.planner.plan import Dispatch, KernelPlan, Pipeline, reciprocal
 from vkcopy.planner.tuning import Tuning
 
 MAX_COLUMNS = 1 << 14
@@ -38,16 +39,41 @@ def as_rows(layout: Layout, split: int) -> Layout | None:
     return reshaped(layout, (prod(layout.shape[:split]), prod(layout.shape[split:])))
 
 
+class Target(NamedTuple):
+    """All that an input's row in the table depends on, besides the input's own layout."""
+
+    tuning: Tuning
+    split: int
+    dtype: np.dtype
+    long_runs: bool  # so long that their packs start on a sector
+
+
+def target_of(tuning: Tuning, dst: Layout, split: int, input_count: int) -> Target:
+    """`dst` is (rows, dense columns)."""
+    long_runs = dst.shape[1] * dst.itemsize >= input_count * tuning.sector_run_bytes
+    return Target(tuning, split, dst.dtype, long_runs)
+
+
+@lru_cache(maxsize=256)
+def _packing(target: Target, dtype: np.dtype) -> tuple[Pipeline, int]:
+    """The pipeline for inputs of one type, and the bytes at a multiple of which packs start."""
+    tuning, conversion = target.tuning, conversion_of(target.dtype, dtype)
+    pack = conversion.widest_pack
+    boundary = SECTOR_BYTES if target.long_runs else pack * conversion.dst_size
+    return pipeline_for(tuning, JOIN, conversion, pack, tuning.strided_unroll), boundary
+
+
 def skipped_row(src: Layout, split: int) -> bytes:
     """The `table_row` of an input that takes its columns, but is not copied: it has no runs."""
-    return JOIN_INPUT.pack(*JoinInput(prod(src.shape[split:]), 0, 0, 0, 1, 0, 1, 0, 1, 0, 0))
+    return JOIN_INPUT.pack(*JoinInput(prod(src.shape[split:]), 0, 1, 0, 1, 0, 1, 0, 1, 0, 0))
 
 
-def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
-    """An input's own part of its JoinInput, or None if it needs a copy to itself.
+def table_row(target: Target, src: Layout) -> bytes | None:
+    """An input's JoinInput, or None if it needs a copy to itself.
 
-    Until `plan_join` knows the first column, that field holds the number of columns.
+    Until `plan_join` knows the first column and group, those fields hold how many there are.
     """
+    tuning, split = target.tuning, target.split
     if not src.size:
         return skipped_row(src, split)
     axes = [(extent, 0, stride, 0, 0) for extent, stride in zip(src.shape, src.strides)]
@@ -64,12 +90,14 @@ def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
     ):
         return None
     (run, across, *_), (inner, outer, *_) = (*columns, _UNIT, _UNIT), (*rows, _UNIT, _UNIT)
-    runs = src.size // run.extent
+    pipeline, boundary = _packing(target, src.dtype)
+    most_lead = boundary // target.dtype.itemsize - 1  # elements before a run, in its first packs
+    runs, packs = src.size // run.extent, ceil_div(most_lead + run.extent, pipeline.constants.pack)
     return JOIN_INPUT.pack(
         *JoinInput(
             run.extent * across.extent,
-            0,
-            0,
+            pipeline.groups_for(packs * runs),
+            packs,
             runs,
             run.extent,
             run.src,
@@ -82,22 +110,16 @@ def table_row(tuning: Tuning, src: Layout, split: int) -> bytes | None:
     )
 
 
-def plan_join(tuning: Tuning, dst: Layout, dtype: np.dtype, rows: bytes) -> KernelPlan:
+def plan_join(target: Target, dst: Layout, dtype: np.dtype, rows: Sequence[bytes]) -> KernelPlan:
     """`dst` is (rows, dense columns). `rows` are the `table_row`s of inputs of type `dtype`."""
-    conversion = conversion_of(dst.dtype, dtype)
-    pack = conversion.widest_pack
-    pipeline = pipeline_for(tuning, JOIN, conversion, pack, tuning.strided_unroll)
-    table = np.frombuffer(bytearray(rows), JOIN_INPUT.dtype)
-    long_runs = dst.shape[1] * dst.itemsize >= len(table) * tuning.sector_run_bytes
-    boundary = SECTOR_BYTES if long_runs else pack * dst.itemsize
-    packs = table["packs"] = (table["run_length"] + (boundary // dst.itemsize + pack - 2)) // pack
-    groups = (packs * table["runs"] + (pipeline.items_a_group - 1)) // pipeline.items_a_group
-    ends, columns = groups.cumsum(), table["first_column"]
-    table["first_group"], table["first_column"] = ends - groups, columns.cumsum() - columns
+    pipeline, boundary = _packing(target, dtype)
+    table = np.frombuffer(bytearray().join(rows), JOIN_INPUT.dtype)
+    _counts_to_starts(table["first_column"])
+    total = _counts_to_starts(table["first_group"])
 
-    total, data = int(ends[-1]), table.tobytes()
-    group_traffic = pipeline.items_a_group * pack * (dst.itemsize + dtype.itemsize)
-    at_once, dispatches = max(1, tuning.limits.submit_bytes // group_traffic), []
+    data, elements = table.tobytes(), pipeline.items_a_group * pipeline.constants.pack
+    group_traffic = elements * (dst.itemsize + dtype.itemsize)
+    at_once, dispatches = max(1, target.tuning.limits.submit_bytes // group_traffic), []
     for first in range(0, total, at_once):
         count = min(at_once, total - first)
         job = JoinJob(dst.strides[0], len(table), first, first + count - 1, boundary - 1)
@@ -105,6 +127,13 @@ def plan_join(tuning: Tuning, dst: Layout, dtype: np.dtype, rows: bytes) -> Kern
             Dispatch(pipeline, count, NO_OFFSETS, JOIN.parameters(job), data, count * group_traffic)
         )
     return KernelPlan("join", [Axis(n, 0, 0) for n in dst.shape[::-1]], dispatches)
+
+
+def _counts_to_starts(field: np.ndarray) -> int:
+    """Works in place, and returns the total."""
+    ends = np.add.accumulate(field, dtype=np.int64)
+    field[0], field[1:] = 0, ends[:-1]
+    return int(ends[-1])
 
 
 def wants_interleave(tuning: Tuning, dst: Layout, input_count: int, split: int) -> bool:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 SPIN_NS = {"discrete": 15_000_000, "cpu": 20_000}
 DEFAULT_SPIN_NS = 1_000_000
 GENERATION_WEIGHT = 8192
-REMEMBERED_FIRST_USES = 4096
 
 
 class RouteCache:
@@ -40,15 +39,18 @@ class RouteCache:
         self.recent: dict[Hashable, Any] = {}
         self.older: dict[Hashable, Any] = {}
         self._seen_once: set[int] = set()
-        self._weight = 0
+        self._weight = self._seen_weight = 0
         self.kinds: dict[Hashable, Any] = {}  # for engine/growth
 
-    def is_first_use(self, signature: Hashable) -> bool:
+    def is_first_use(self, signature: Hashable, weight: int) -> bool:
+        """A use is forgotten once so much has followed that its route would have been dropped."""
         seen, code = self._seen_once, hash(signature)
         if code in seen:
             return False
-        if len(seen) >= REMEMBERED_FIRST_USES:
+        if self._seen_weight >= 2 * GENERATION_WEIGHT:
             seen.clear()
+            self._seen_weight = 0
+        self._seen_weight += weight if weight < GENERATION_WEIGHT else GENERATION_WEIGHT
         seen.add(code)
         return True
 

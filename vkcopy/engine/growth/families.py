@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from vkcopy.core.layout import Layout, make_layout
 from vkcopy.engine.builder import Route, RouteFunction
 from vkcopy.engine.growth.ranges import Call, RouteRange, grows_along_one_axis, plan_range
+from vkcopy.engine.host.staging import Pinned
 from vkcopy.engine.view import View
 from vkcopy.runtime.context import Context
 
@@ -35,12 +36,16 @@ class Family:
     def __init__(self, figures: Figures, slopes: Figures, lead: int) -> None:
         self.lead, self.lead_slope = lead, slopes[lead]  # an extent that grows
         length = figures[lead] // slopes[lead]
-        self.terms = [(figure - slope * length, slope) for figure, slope in zip(figures, slopes)]
+        self.bases = [figure - slope * length for figure, slope in zip(figures, slopes)]
+        self.slopes = [(place, slope) for place, slope in enumerate(slopes) if slope]
         self.ranges: dict[range, RouteRange | None] = {}  # None where no line joins the ends
         self.latest: RouteRange | None = None
 
     def figures_at(self, length: int) -> Figures:
-        return [base + slope * length for base, slope in self.terms]
+        figures = self.bases.copy()
+        for place, slope in self.slopes:
+            figures[place] += slope * length
+        return figures
 
     def range_around(self, length: int, call: Call) -> RouteRange | None:
         """An octave, or where the route changes within that, a half of it, and so on."""
@@ -87,7 +92,7 @@ def grown_route(
     relations: dict[int, int],
     signature: Sequence[Any],
 ) -> Route | None:
-    """The route for a new signature with no operand on the host, if its family has one."""
+    """The route for a new signature with no host array or bundle, if its family has one."""
     if function not in _GROWABLE:
         return None
     figures: Figures = []
@@ -96,10 +101,14 @@ def grown_route(
         if type(each) is Layout:
             figures += each.shape
             figures += each.strides
-            each = each.dtype, len(each.shape)
-        rest.append(each)
+            rest += each.dtype, len(figures)
+        else:
+            rest.append(each)
     kinds = context.routes.kinds
     if not (kind := kinds.get(key := tuple(rest))):
+        views = [each for each in operands if isinstance(each, View)]
+        if any([type(each) is Pinned or each._context is not context for each in views]):
+            return None
         if len(kinds) >= MOST_KINDS:
             kinds.clear()
         kind = kinds[key] = Kind()
