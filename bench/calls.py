@@ -29,6 +29,7 @@ QUEUED = [
     ("vk.ones_like(a)", "torch.ones_like(a)"),
     ("vk.concatenate([a, b])", "torch.cat([a, b])"),
     ("vk.stack([a, b], 1)", "torch.stack([a, b], 1)"),
+    ("vk.concatenate([a, b] * 4)", "torch.cat([a, b] * 4)"),
     ("vk.hstack([a, b])", "torch.hstack([a, b])"),
     ("vk.vstack([a, row])", "torch.vstack([a, row])"),
     ("vk.tile(a, (2, 2))", "a.repeat(2, 2)"),
@@ -89,6 +90,10 @@ CHANGING = [
         "keys[:, :length()].permute(0, 2, 1).contiguous()",
     ),
     ("vk.concatenate([keys[:, :length()], key], 1)", "torch.cat([keys[:, :length()], key], 1)"),
+    (
+        "[vk.concatenate([keys[:, :n], key], 1) for n in [length()] * 2][1]",
+        "[torch.cat([keys[:, :n], key], 1) for n in [length()] * 2][1]",
+    ),
     ("vk.concatenate(shuffled())", "torch.cat(shuffled())"),
 ]
 GROUPS = {"queued": QUEUED, "view": VIEWS, "with the host": WITH_THE_HOST, "changing": CHANGING}

@@ -1,5 +1,7 @@
 """Calls on a length that is new each time, whose routes are interpolated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
@@ -7,6 +9,7 @@ from support import MINIMUM_LIMITS, TINY_LIMITS, same
 
 import vkcopy as vk
 from vkcopy.engine import calls
+from vkcopy.engine.growth import families
 
 CAPACITY = 600
 # Each takes a library, a (3, CAPACITY, 40) array and a length.
@@ -126,6 +129,85 @@ def test_a_length_that_comes_again_is_planned_once(planned, rng):
         for _ in range(5):
             array[:, :72].copy()
     assert len(planned) == 1
+
+
+def decode(array, steps, layers):
+    """The last step's results."""
+    for n in steps:
+        results = [RESULTS["append"](vk, array, n) for _ in range(layers)]
+    return results
+
+
+def test_the_layers_of_a_decoder_share_an_interpolated_route(planned, rng):
+    with vk.Device() as device:
+        host, array = arrays(rng, "f2", device)
+        decode(array, range(64, 80), 3)
+        planned.clear()
+        results = decode(array, range(80, 300), 3)
+        assert not planned
+        for result in results:
+            same(result, RESULTS["append"](np, host, 299))
+
+
+@pytest.mark.parametrize(("length", "uses"), [(100, 2 * families.MOST_USES), (90, 3)])
+def test_a_length_that_stays_or_returns_gets_its_own_route(length, uses, planned, rng):
+    with vk.Device() as device:
+        host, array = arrays(rng, "f2", device)
+        decode(array, range(64, 100), 1)
+        planned.clear()
+        results = decode(array, [length], uses)
+        assert len(planned) == 1
+        same(vk.stack(results), np.stack([RESULTS["append"](np, host, length)] * uses))
+
+
+def test_a_large_copy_is_interpolated_only_once(planned):
+    with vk.Device() as device:
+        array = vk.zeros((4, 1 << 20), "f4", device=device)
+        context = device._context
+        context.tuning = replace(context.tuning, growing_bytes=2 * array.nbytes)
+        for n in range(600_000, 600_020):
+            array[:, :n].copy()
+        planned.clear()
+        array[:, :600_020].copy()
+        assert not planned
+        array[:, :600_020].copy()
+        assert len(planned) == 1
+
+
+def test_explain_and_graphs_get_the_exact_route(planned, rng):
+    with vk.Device() as device:
+        (host, array), (_, out) = arrays(rng, "f2", device), arrays(rng, "f2", device)
+        for n in range(64, 100):
+            vk.copyto(out[:, :n], array[:, :n]), vk.copyto(out[:, :n], array[:, :n])
+        planned.clear()
+        with vk.record():
+            vk.copyto(out[:, :99], array[:, :99])
+        assert len(planned) == 1
+        assert vk.explain(out[:, :98], array[:, :98]).shape == (3, 98 * 40)
+        same(out[:, :99], host[:, :99])
+
+
+def test_a_source_on_another_device_is_fetched_at_every_length(rng):
+    with vk.Device() as here, vk.Device() as there:
+        (host, array), (expected, out) = arrays(rng, "f2", there), arrays(rng, "f2", here)
+        for n in range(64, 80):
+            out[:, :n], expected[:, :n] = array[:, 1 : n + 1], host[:, 1 : n + 1]
+            out[:, :n] = array[:, 1 : n + 1]
+            same(out, expected)
+
+
+def test_joins_that_return_too_late_stay_out_of_the_cache(rng):
+    with vk.Device() as device:
+        inputs = [vk.zeros((n, 4), "f4", device=device) for n in range(1, 257)]
+        orders = [[inputs[i] for i in rng.permutation(256)] for _ in range(100)]
+        routes = device._context.routes
+        routes.clear()
+        for order in orders * 2:
+            vk.concatenate(order)
+        assert not routes.recent
+        for order in orders[:10] * 3:
+            vk.concatenate(order)
+        assert len(routes.recent) == 10
 
 
 def test_errors_are_raised_within_a_family(rng):

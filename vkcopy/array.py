@@ -257,9 +257,9 @@ def _reshaped(layout: Layout, *shape: int) -> tuple[Layout | None, Shape]:
 @lru_cache(maxsize=1024)
 def _swapped(layout: Layout, *axes: int) -> Layout:
     order = list(range(len(layout.shape)))
-    first, second = (normalize_axis_index(axis, len(order)) for axis in axes)
+    first, second = [normalize_axis_index(axis, len(order)) for axis in axes]
     order[first], order[second] = second, first
-    return layout.select_axes(order)
+    return layouts.transposed(layout, tuple(order))
 
 
 @lru_cache(maxsize=1024)

@@ -83,7 +83,7 @@ class Kernel:
         launch = Launch(self._algorithm(b.context), (*grid, 1, 1)[:3], step.traffic)
         bind = struct.Struct(f"<{len(refs)}Q").pack
         padding = bytes(b.context.limits.push_bytes - 8 * len(refs))
-        step.calls.append((launch, bind, lambda slots: slots[1:], (), padding))
+        step.calls.append((launch, bind, lambda slots: slots[1:], padding))
 
     def _check(self, context: Context, grid: Shape, push_bytes: int) -> None:
         limits, room = context.capabilities.max_group_counts, context.limits.push_bytes

@@ -55,7 +55,12 @@ class Layout:
 
     @cached_property
     def c_contiguous(self) -> bool:
-        return not self.size or self.same_steps(dense(self.shape, self.dtype))
+        step = self.itemsize
+        for extent, stride in zip(self.shape[::-1], self.strides[::-1]):
+            if extent > 1 and stride != step:
+                return not self.size
+            step *= extent
+        return True
 
     @cached_property
     def reversed_axes(self) -> "Layout":
@@ -236,13 +241,14 @@ def common_shape(*shapes: Shape) -> Shape:
 def inferred_shape(size: int, values: ShapeLike) -> Shape:
     """Fills in a negative extent, as `reshape` does."""
     shape = as_integers(values)
-    if sum(n < 0 for n in shape) > 1:
+    given = [n for n in shape if n >= 0]
+    if len(given) < len(shape) - 1:
         raise ValueError("can only specify one unknown dimension")
-    known = prod(n for n in shape if n >= 0)
-    result = tuple(size // known if n < 0 and known else n for n in shape)
-    if prod(result) != size or min(result, default=0) < 0:
+    known = prod(given)
+    result = tuple([size // known if n < 0 and known else n for n in shape])
+    if prod(result) != size or (not known and len(given) < len(shape)):
         raise ValueError(f"cannot reshape array of size {size} into shape {shape}")
-    return as_shape(result)
+    return result if size else as_shape(result)  # only an empty array can have any extents
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from operator import add, itemgetter
 from typing import Any
 
@@ -202,13 +203,15 @@ class Builder:
             offsets.append(ref.offset)
         step.plans.append(plan)
         for dispatch in plan.dispatches:
-            kernel, own = dispatch.pipeline.kernel, None
-            missing = len(kernel.operands) - len(slots)
+            kernel, own = dispatch.pipeline.kernel, slots.copy()
             if any(offsets) or any(dispatch.offsets):
-                more = (*dispatch.offsets[: len(slots)], *[0] * len(kernel.operands))
-                own = list(map(add, offsets + [0] * missing, more))
+                further = chain(dispatch.offsets, repeat(0))
+                for number, offset in enumerate(map(add, offsets, further)):
+                    if offset:
+                        own[number] = self.new_slot()
+                        step.moved.append((own[number], slots[number], offset))
             launch, parameters = self.context.programs.launch(dispatch)
-            pick = itemgetter(*slots, *slots[:1] * missing)
-            step.calls.append((launch, kernel.bind, pick, own or (), parameters))
+            pick = itemgetter(*own, *slots[:1] * (len(kernel.operands) - len(slots)))
+            step.calls.append((launch, kernel.bind, pick, parameters))
             step.traffic += launch.traffic
         return step

@@ -64,7 +64,7 @@ def find_route(
 ) -> tuple[Route, list[int], tuple[Storage, ...]]:
     """Also gives the slots' addresses, and the storages that another API shares.
 
-    With `exact`, it plans and keeps the route as it otherwise does at a signature's second use.
+    With `exact`, it plans and keeps the route as it otherwise does once a signature has stayed.
     In `values`, it replaces pinned arrays and those on other devices by what the route uses.
     """
     if context.queue.failure:
@@ -121,10 +121,12 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        route, weight = cache.older.get(key), 1 + len(values) + members
-        passes = not (route or exact) and cache.is_first_use(key, weight)
-        if passes and may_grow and not recording.active.get():
-            route = grown_route(context, function, options, values, relations, signature)
+        route, weight, passes = cache.older.get(key), 1 + len(values) + members, False
+        if not (route or exact):
+            passes = cache.is_first_use(key, weight)
+            if may_grow and not recording.active.get():
+                route = grown_route(context, function, options, values, relations, key, passes)
+                passes = passes or bool(route)
         if not route and _fetch_sources(context, values):
             return find_route(context, function, options, values, progress, exact)
         route = route or _build(context, function, options, values, relations, streams, progress)

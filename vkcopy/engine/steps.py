@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from operator import add
 from typing import Any
 
 from vkcopy.core.layout import Layout
@@ -121,20 +120,22 @@ class ListAddresses(Step):
 
 
 # One dispatch: its launch; what packs its operands' addresses; what picks those from the slots';
-# the offsets to add to them, if any; and the push constants that follow them.
-Call = tuple[
-    Launch, Callable[..., bytes], Callable[[list[int]], Sequence[int]], Sequence[int], bytes
-]
+# and the push constants that follow them.
+Call = tuple[Launch, Callable[..., bytes], Callable[[list[int]], Sequence[int]], bytes]
 
 
 class Run(Step):
     """Queues dispatches that need no order among themselves. No other step queues a user's data."""
 
-    __slots__ = ("bundle", "calls", "plans", "staged", "status", "touched", "traffic", "writes")
+    __slots__ = (
+        *("plans", "calls", "moved", "touched", "writes"),
+        *("staged", "bundle", "status", "traffic"),
+    )
 
     def __init__(self, writes: int) -> None:
         self.plans: list[KernelPlan] = []
         self.calls: list[Call] = []
+        self.moved: list[tuple[int, int, int]] = []  # a slot gets another's address plus an offset
         self.touched: list[tuple[int, int, int]] = []  # a slot, and a range around its address
         self.writes = writes  # how many of those are written; they come first
         self.staged: tuple[int, ...] = ()  # the slots of memory that must outlive the work
@@ -165,13 +166,15 @@ class Run(Step):
         if self.status:
             status = _new_status(context)
             addresses[self.status] = status.address
+        for slot, origin, offset in self.moved:
+            addresses[slot] = addresses[origin] + offset
 
         works: list[Work] = []
-        for launch, bind, pick, offsets, parameters in self.calls:
-            push = bind(*map(add, pick(addresses), offsets)) if offsets else bind(*pick(addresses))
-            works.append((launch, push + parameters, writes, touched, leases, None, held))
-        if status and works:
-            works[-1] = launch, works[-1][1], writes, touched, leases, status, held
+        for launch, bind, pick, parameters in self.calls:
+            push = bind(*pick(addresses)) + parameters
+            works.append((launch, push, writes, touched, leases, None, held))
+        if status and works:  # the last dispatch reports
+            works[-1] = launch, push, writes, touched, leases, status, held
         if recording.active.get() and (active := recording.current()):
             storages = [values[slot]._storage for slot, _, _ in self.touched]
             storages += values[self.bundle].storages if self.bundle else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from vkcopy.core.limits import Limits
@@ -40,7 +40,9 @@ class RouteCache:
         self.older: dict[Hashable, Any] = {}
         self._seen_once: set[int] = set()
         self._weight = self._seen_weight = 0
-        self.kinds: dict[Hashable, Any] = {}  # for engine/growth
+        # For engine/growth: its families, and what yields a route for as many uses as it is worth.
+        self.kinds: dict[Hashable, Any] = {}
+        self.interpolated: dict[Hashable, Iterator[Any]] = {}
 
     def is_first_use(self, signature: Hashable, weight: int) -> bool:
         """A use is forgotten once so much has followed that its route would have been dropped."""

@@ -17,5 +17,6 @@ neither. Route functions of which that is true take part, and say so with `@grow
     families.py   finds the line that a signature lies on, and its range of lengths
     ranges.py     plans a range's ends, and interpolates
 
-This serves a signature's first use only. One that comes again is planned exactly, and cached.
+This serves a signature's first use, and those that follow while its length is the newest, as in a
+decoder's layers. One that stays, or returns later, is planned exactly and cached.
 """

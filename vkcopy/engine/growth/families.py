@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import repeat
 from math import gcd
 from typing import Any, TypeVar
 
@@ -17,9 +18,15 @@ MOST_KINDS = 256
 MOST_FAMILIES = 8  # of one kind; and as many signatures wait for a second of their family
 MOST_RANGES = 256  # of one family
 LEAST_RANGE_BITS = 4  # fewer lengths would not repay planning two ends
+# A decoder's layers all use its newest length, which is gone before a plan of its own would pay.
+# So a family that has met this many lengths serves the newest, up to this often.
+LEAST_LENGTHS_MET = 8
+MOST_USES = 256
+MOST_REPEATING = 256  # signatures that are served so
 
 _GROWABLE: set[RouteFunction] = set()
 _Function = TypeVar("_Function", bound=RouteFunction)
+_Value = TypeVar("_Value")
 
 Figures = list[int]  # the shape and the strides of each operand in turn
 
@@ -40,6 +47,7 @@ class Family:
         self.slopes = [(place, slope) for place, slope in enumerate(slopes) if slope]
         self.ranges: dict[range, RouteRange | None] = {}  # None where no line joins the ends
         self.latest: RouteRange | None = None
+        self.newest, self.lengths_met = length, 0
 
     def figures_at(self, length: int) -> Figures:
         figures = self.bases.copy()
@@ -56,11 +64,9 @@ class Family:
             if length not in lengths:
                 break
             if lengths not in ranges:
-                if len(ranges) >= MOST_RANGES:
-                    ranges.clear()
                 first, last = (self.figures_at(lengths[end]) for end in (0, -1))
                 ends = _operands_with(call.operands, first), _operands_with(call.operands, last)
-                ranges[lengths] = plan_range(call, *ends, lengths)
+                _put(ranges, lengths, plan_range(call, *ends, lengths), MOST_RANGES)
             if found := ranges.get(lengths):
                 return found
         return None
@@ -90,13 +96,17 @@ def grown_route(
     options: tuple[Hashable, ...],
     operands: list[Any],
     relations: dict[int, int],
-    signature: Sequence[Any],
+    signature: tuple[Any, ...],
+    is_new: bool,
 ) -> Route | None:
-    """The route for a new signature with no host array or bundle, if its family has one."""
+    """The route for a signature with no host array or bundle, if its family should serve it."""
     if function not in _GROWABLE:
         return None
+    cache = context.routes
+    if not is_new and (uses := cache.interpolated.get(signature)):
+        return next(uses, None)
     figures: Figures = []
-    rest = []
+    rest: list[Any] = []
     for each in signature:
         if type(each) is Layout:
             figures += each.shape
@@ -104,28 +114,43 @@ def grown_route(
             rest += each.dtype, len(figures)
         else:
             rest.append(each)
-    kinds = context.routes.kinds
-    if not (kind := kinds.get(key := tuple(rest))):
+    if not (kind := cache.kinds.get(key := tuple(rest))):
         views = [each for each in operands if isinstance(each, View)]
         if any([type(each) is Pinned or each._context is not context for each in views]):
             return None
-        if len(kinds) >= MOST_KINDS:
-            kinds.clear()
-        kind = kinds[key] = Kind()
+        kind = _put(cache.kinds, key, Kind(), MOST_KINDS)
 
     for family in kind.families:
         length = figures[family.lead] // family.lead_slope
         if family.figures_at(length) == figures:
             break
     else:
-        if not (family := kind.adopt(figures, operands)):
+        if not (is_new and (family := kind.adopt(figures, operands))):
             return None
         length = figures[family.lead] // family.lead_slope
+    if is_new:
+        family.newest, family.lengths_met = length, family.lengths_met + 1
+    elif length != family.newest or family.lengths_met < LEAST_LENGTHS_MET:
+        return None  # a length that returns later, or one of a few, has come to stay
+
     routes = family.latest
     if not routes or length not in routes.lengths:
         call = Call(context, function, options, operands, relations)
-        routes = family.latest = family.range_around(length, call)
-    return routes.route_at(length) if routes else None
+        if not (routes := family.range_around(length, call)):
+            return None
+        family.latest = routes
+    if is_new:
+        return routes.route_at(length)
+    count = min(context.tuning.growing_bytes // max(routes.traffic, 1), MOST_USES) - 1
+    uses = repeat(routes.route_at(length), count)
+    return next(_put(cache.interpolated, signature, uses, MOST_REPEATING), None)
+
+
+def _put(entries: dict, key: Hashable, value: _Value, most: int) -> _Value:
+    if len(entries) >= most:
+        entries.clear()
+    entries[key] = value
+    return value
 
 
 def _family_through(figures: Figures, earlier: Figures, operands: Sequence[Any]) -> Family | None:

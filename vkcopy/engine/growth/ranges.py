@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from itertools import zip_longest
 from typing import Any, NamedTuple, NoReturn
 
 from vkcopy.core.abi.common import Scaling
@@ -94,7 +93,7 @@ def _require(condition: bool) -> None:
 
 def _lines(first: Sequence[int], last: Sequence[int], distance: int) -> list[tuple[int, int]]:
     """Each figure's base and slope."""
-    pairs = list(zip_longest(first, last, fillvalue=0))
+    pairs = list(zip(first, last))
     _require(not any([(b - a) % distance for a, b in pairs]))
     return [(a, (b - a) // distance) for a, b in pairs]
 
@@ -116,15 +115,21 @@ class _GrowingRun:
 
     def __init__(self, first: Run, last: Run, distance: int) -> None:
         _require([each[0] for each in first.touched] == [each[0] for each in last.touched])
+        _require([each[:2] for each in first.moved] == [each[:2] for each in last.moved])
         self.last = last
         self.touched = [
             (a[0], *low, *high)
             for a, b in zip(first.touched, last.touched)
             for low, high in [_lines(a[1:], b[1:], distance)]
         ]
+        self.moved = [
+            (*a[:2], *offset)
+            for a, b in zip(first.moved, last.moved)
+            for offset in _lines(a[2:], b[2:], distance)
+        ]
         kernels = [plan.dispatches[0].pipeline.kernel for plan in last.plans]
         self.calls = [
-            (*b[:3], _lines(a[3], b[3], distance), Parameters(kernel, a[4], b[4], distance).at)
+            (*b[:3], Parameters(kernel, a[3], b[3], distance).at)
             for kernel, a, b in zip(kernels, first.calls, last.calls)
         ]
 
@@ -134,9 +139,10 @@ class _GrowingRun:
         run.staged, run.traffic = last.staged, last.traffic
         for slot, low, low_slope, high, high_slope in self.touched:
             run.touched.append((slot, low + low_slope * position, high + high_slope * position))
-        for launch, bind, pick, lines, parameters_at in self.calls:
-            offsets = [a + slope * position for a, slope in lines] if lines else ()
-            run.calls.append((launch, bind, pick, offsets, parameters_at(position)))
+        for slot, origin, offset, slope in self.moved:
+            run.moved.append((slot, origin, offset + slope * position))
+        for launch, bind, pick, parameters_at in self.calls:
+            run.calls.append((launch, bind, pick, parameters_at(position)))
         return run
 
 
@@ -144,6 +150,7 @@ class RouteRange:
     def __init__(self, first: Route, last: Route, lengths: range) -> None:
         _require(len(first[0]) == len(last[0]) and first[1] == last[1])
         self.lengths, self.temporaries, distance = lengths, last[1], len(lengths) - 1
+        self.traffic = sum([step.traffic for step in last[0] if type(step) is Run])
         self.steps: list[_GrowingAllocate | _GrowingRun] = []
         for a, b in zip(first[0], last[0]):
             if type(a) is Allocate and type(b) is Allocate:
