@@ -192,16 +192,15 @@ def latency(torch) -> Iterator[Measurement]:
     yield "first call on a new shape, median", 0, {"vkcopy": median(times)}
     yield "first call on a new shape, 9 in 10", 0, {"vkcopy": float(np.quantile(times, 0.9))}
 
-    times = []
+    firsts = {}
     for dtype in ("i2", "bfloat16", "float8_e5m2fnuz", "u8", "f8"):
         dst, src = vk.empty((64, 64), dtype), vk.empty((64, 64), "u4")
-        times += [
-            _first_call(dst, src),
-            _first_call(dst[:, 1:], src[:, 1:]),
-            _first_call(dst, src.T),
-        ]
-    yield "first use of a kernel and type pair, median", 0, {"vkcopy": median(times)}
-    yield "first use of a kernel and type pair, worst", 0, {"vkcopy": max(times)}
+        firsts[f"dense to {dst.dtype}"] = _first_call(dst, src)
+        firsts[f"sliced to {dst.dtype}"] = _first_call(dst[:, 1:], src[:, 1:])
+        firsts[f"transposed to {dst.dtype}"] = _first_call(dst, src.T)
+    worst = max(firsts, key=firsts.get)
+    yield "first use of a kernel and type pair, median", 0, {"vkcopy": median(firsts.values())}
+    yield f"first use of a kernel and type pair, worst ({worst})", 0, {"vkcopy": firsts[worst]}
 
     program = (
         "import time; start = time.perf_counter(); import vkcopy as vk;"
