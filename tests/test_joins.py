@@ -57,6 +57,21 @@ def test_interleaving_is_one_dispatch():
     assert count_dispatches(graph) == 1
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("first_row", [0, 5, 11, 12])
+@pytest.mark.parametrize("one_on_host", [False, True])
+def test_many_inputs_from_the_array_that_holds_out(axis, first_row, one_on_host, any_device, rng):
+    expected = rng.integers(0, 1000, (24, 12)).astype("f4")
+    array = vk.asarray(expected, device=any_device)
+    for xp, a in ((vk, array), (np, expected)):
+        rows = [a[k] for k in range(11, -1, -1)]
+        rows[3] = np.ones(12, "f4") if one_on_host else rows[3]
+        # NumPy reads each input only when its turn comes, and vkcopy as if all were read first.
+        rows = [each.copy() for each in rows] if xp is np else rows
+        xp.stack(rows, axis, out=a[first_row : first_row + 12])
+    same(array, expected)
+
+
 def test_out_overlaps_the_inputs(any_device):
     expected = np.roll(np.arange(30000), 10000)
     for a in (np.arange(30000), vk.asarray(np.arange(30000))):

@@ -99,7 +99,7 @@ def find_route(
         elif kind is Bundle:
             signature += value.layouts, value.pools
             may_grow, members = False, len(value.layouts)
-            if written and written in value.storages:
+            if written and value.meets(dst):
                 relations[len(addresses)] = OVERLAPPING
             if context.cuda:
                 shared += tuple([each for each in value.storages if each.handover])
