@@ -10,6 +10,7 @@ from support import MINIMUM_LIMITS, TINY_LIMITS, same
 import vkcopy as vk
 from vkcopy.engine import calls
 from vkcopy.engine.growth import families
+from vkcopy.ops import copying
 
 CAPACITY = 600
 # Each takes a library, a (3, CAPACITY, 40) array and a length.
@@ -153,11 +154,24 @@ def test_the_layers_of_a_decoder_share_an_interpolated_route(planned, rng):
 def test_a_length_that_stays_or_returns_gets_its_own_route(length, uses, planned, rng):
     with vk.Device() as device:
         host, array = arrays(rng, "f2", device)
-        decode(array, range(64, 100), 1)
+        decode(array, range(64, 100), 3)
         planned.clear()
         results = decode(array, [length], uses)
         assert len(planned) == 1
         same(vk.stack(results), np.stack([RESULTS["append"](np, host, length)] * uses))
+
+
+def test_a_length_that_stays_is_planned_while_another_grows(planned, rng):
+    with vk.Device() as device:
+        (_, window), (_, array) = arrays(rng, "f4", device), arrays(rng, "f2", device)
+        for n in range(64, 101):
+            window[:, :n].copy()
+            decode(array, [n], 2)
+        planned.clear()
+        for n in range(101, 111 + families.MOST_USES):
+            window[:, :100].copy()
+            decode(array, [n], 2)
+    assert planned.count(copying.converted) == 1
 
 
 def test_a_large_copy_is_interpolated_only_once(planned):
@@ -208,6 +222,16 @@ def test_joins_that_return_too_late_stay_out_of_the_cache(rng):
         for order in orders[:10] * 3:
             vk.concatenate(order)
         assert len(routes.recent) == 10
+
+
+def test_new_joins_do_not_keep_a_small_call_out_of_the_cache(planned, rng):
+    with vk.Device() as device:
+        inputs = [vk.zeros((n, 4), "f4", device=device) for n in range(1, 257)]
+        for _ in range(4):
+            inputs[0].copy()
+            for _ in range(70):
+                vk.concatenate([inputs[i] for i in rng.permutation(256)])
+    assert planned.count(copying.converted) == 2
 
 
 def test_errors_are_raised_within_a_family(rng):

@@ -121,9 +121,9 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        route, weight, passes = cache.older.get(key), 1 + len(values) + members, False
+        route, passes = cache.older.get(key), False
         if not (route or exact):
-            passes = cache.is_first_use(key, weight)
+            passes = cache.is_first_use(key, members)
             if may_grow and not recording.active.get():
                 route = grown_route(context, function, options, values, relations, key, passes)
                 passes = passes or bool(route)
@@ -131,7 +131,7 @@ def find_route(
             return find_route(context, function, options, values, progress, exact)
         route = route or _build(context, function, options, values, relations, streams, progress)
         if not passes:
-            cache.add(key, route, weight)
+            cache.add(key, route, 1 + len(values) + members)
     if route[1]:
         values += route[1]
         addresses += route[1]

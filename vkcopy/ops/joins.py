@@ -106,7 +106,11 @@ def _sources(arrays: Iterable[Any], least_rank: int = 0) -> list[Operand]:
 def _with_rank(operand: Operand, least: int) -> Operand:
     shape = layout_of(operand).shape
     lack = least - len(shape)
-    return broadcast(operand, (1,) * lack + shape) if lack > 0 else operand
+    if lack <= 0:
+        return operand
+    if isinstance(operand, View):
+        return broadcast(operand, (1,) * lack + shape)
+    return operand[(None,) * lack]
 
 
 def _join(

@@ -23,12 +23,13 @@ if TYPE_CHECKING:
 SPIN_NS = {"discrete": 15_000_000, "cpu": 20_000}
 DEFAULT_SPIN_NS = 1_000_000
 GENERATION_WEIGHT = 8192
+REMEMBERED_FIRST_USES = 4096
 
 
 class RouteCache:
     """Two generations: when the recent one is full, what was not used again since is dropped.
 
-    A route gets in only at its second use. Where shapes never repeat, keeping each one
+    No route gets in at its first use. Where shapes never repeat, keeping each one
     would cost the garbage collector a third of the time that planning takes.
     """
 
@@ -39,20 +40,21 @@ class RouteCache:
         self.recent: dict[Hashable, Any] = {}
         self.older: dict[Hashable, Any] = {}
         self._seen_once: set[int] = set()
-        self._weight = self._seen_weight = 0
+        self._bundles_seen_once: set[int] = set()
+        self._weight = 0
         # For engine/growth: its families, and what yields a route for as many uses as it is worth.
         self.kinds: dict[Hashable, Any] = {}
         self.interpolated: dict[Hashable, Iterator[Any]] = {}
 
-    def is_first_use(self, signature: Hashable, weight: int) -> bool:
-        """A use is forgotten once so much has followed that its route would have been dropped."""
-        seen, code = self._seen_once, hash(signature)
+    def is_first_use(self, signature: Hashable, members: int) -> bool:
+        """`members` counts the inputs in its bundle. The cache holds few such routes, so only as
+        many of their first uses are remembered, and apart from the others."""
+        seen, code = self._bundles_seen_once if members else self._seen_once, hash(signature)
         if code in seen:
             return False
-        if self._seen_weight >= 2 * GENERATION_WEIGHT:
+        most = 2 + 2 * GENERATION_WEIGHT // members if members else REMEMBERED_FIRST_USES
+        if len(seen) >= most:
             seen.clear()
-            self._seen_weight = 0
-        self._seen_weight += weight if weight < GENERATION_WEIGHT else GENERATION_WEIGHT
         seen.add(code)
         return True
 

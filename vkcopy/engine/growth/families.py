@@ -22,7 +22,7 @@ LEAST_RANGE_BITS = 4  # fewer lengths would not repay planning two ends
 # So a family that has met this many lengths serves the newest, up to this often.
 LEAST_LENGTHS_MET = 8
 MOST_USES = 256
-MOST_REPEATING = 256  # signatures that are served so
+MOST_REPEATING = MOST_KINDS * MOST_FAMILIES  # each family has one, but may leave it behind
 
 _GROWABLE: set[RouteFunction] = set()
 _Function = TypeVar("_Function", bound=RouteFunction)
@@ -48,6 +48,7 @@ class Family:
         self.ranges: dict[range, RouteRange | None] = {}  # None where no line joins the ends
         self.latest: RouteRange | None = None
         self.newest, self.lengths_met = length, 0
+        self.repeating: Hashable = None  # the newest length's signature, once it has come again
 
     def figures_at(self, length: int) -> Figures:
         figures = self.bases.copy()
@@ -130,6 +131,9 @@ def grown_route(
         length = figures[family.lead] // family.lead_slope
     if is_new:
         family.newest, family.lengths_met = length, family.lengths_met + 1
+        if family.repeating:
+            cache.interpolated.pop(family.repeating, None)
+            family.repeating = None
     elif length != family.newest or family.lengths_met < LEAST_LENGTHS_MET:
         return None  # a length that returns later, or one of a few, has come to stay
 
@@ -142,7 +146,7 @@ def grown_route(
     if is_new:
         return routes.route_at(length)
     count = min(context.tuning.growing_bytes // max(routes.traffic, 1), MOST_USES) - 1
-    uses = repeat(routes.route_at(length), count)
+    uses, family.repeating = repeat(routes.route_at(length), count), signature
     return next(_put(cache.interpolated, signature, uses, MOST_REPEATING), None)
 
 
