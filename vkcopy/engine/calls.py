@@ -121,16 +121,17 @@ def find_route(
     key, cache = tuple(signature), context.routes
     route = cache.recent.get(key)
     if route is None:
-        route, passes = cache.older.get(key), False
+        # A route that is planned for a first use, or interpolated, serves this call alone.
+        route, is_passing = cache.older.get(key), False
         if not (route or exact):
-            passes = cache.is_first_use(key, members)
+            is_new = cache.is_first_use(key, members)
             if may_grow and not recording.active.get():
-                route = grown_route(context, function, options, values, relations, key, passes)
-                passes = passes or bool(route)
+                route = grown_route(context, function, options, values, relations, key, is_new)
+            is_passing = is_new or bool(route)
         if not route and _fetch_sources(context, values):
             return find_route(context, function, options, values, progress, exact)
         route = route or _build(context, function, options, values, relations, streams, progress)
-        if not passes:
+        if not is_passing:
             cache.add(key, route, 1 + len(values) + members)
     if route[1]:
         values += route[1]
