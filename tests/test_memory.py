@@ -81,6 +81,8 @@ def test_memory_stays_flat_over_a_million_operations():
         import os
         device, rng = vk.default_device(), np.random.default_rng(0)
         src = vk.zeros((300, 300), "u1")
+        for number in range(20_000):  # fills the cache of layouts, which would pass for a leak
+            src[: number // 300, : number % 300]
 
         def usage_after(operations):
             for rows, columns in rng.integers(1, 300, (operations // 40, 2)).tolist():
