@@ -212,8 +212,6 @@ class Array(Exchangeable):
     repeat = rearranging.repeat
 
     def __getitem__(self, key: Any) -> Array:
-        if type(key) is Array:
-            return indexing.read(self, key)
         items = key if type(key) is tuple else (key,)
         part = slicing.sliced_if_basic(self._layout, items)
         if not part:

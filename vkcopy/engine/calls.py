@@ -16,6 +16,7 @@ import numpy as np
 
 from vkcopy.engine.builder import OVERLAPPING, SAME_START, Builder, Route, RouteFunction
 from vkcopy.engine.growth.families import grown_route
+from vkcopy.engine.host.overlap import may_overlap
 from vkcopy.engine.host.staging import LEAST_PINNED_BYTES, Pinned, pinned_view, wait_for_results
 from vkcopy.engine.operands import Bundle, host_layout, layout_of
 from vkcopy.engine.steps import Downloaded, Step
@@ -99,7 +100,8 @@ def find_route(
         elif kind is Bundle:
             signature += value.layouts, value.pools
             may_grow, members = False, len(value.layouts)
-            if written and value.meets(dst):
+            shares = written and written in value.storages
+            if shares and any([may_overlap(dst, each) for each in value.members]):
                 relations[len(addresses)] = OVERLAPPING
             if context.cuda:
                 shared += tuple([each for each in value.storages if each.handover])
@@ -171,7 +173,7 @@ def _fetch_sources(context: Context, values: list[Any]) -> bool:
         if isinstance(value, View) and value._storage.pool.context is not context:
             from vkcopy.engine.copies import downloaded  # which is itself a call
 
-            assert slot
+            assert slot, "a call runs on its destination's device"
             recording.refuse_while_recording("a copy between devices")
             bridge = context.cuda or value._context.cuda
             near = bridge.move(value, context) if bridge else None

@@ -12,7 +12,7 @@ from vkcopy.core import layout as layouts
 from vkcopy.core import slicing
 from vkcopy.core.dtypes import element_type
 from vkcopy.core.layout import Layout, Shape, make_layout
-from vkcopy.engine.view import View, spans_meet
+from vkcopy.engine.view import View
 from vkcopy.runtime.pool import Pool
 
 Operand = View | np.ndarray
@@ -43,13 +43,6 @@ class Bundle:
         odd_starts = self.addresses[::8].translate(None, _MULTIPLES_OF_16)
         if not odd_starts or all([each._aligned for each in members]):
             self.pools = pools
-
-    def meets(self, view: View) -> bool:
-        """Whether any member's bytes reach into the view's."""
-        if view._storage not in self.storages:
-            return False
-        own = [each for each in self.members if isinstance(each, View)]
-        return any([a._storage is view._storage and spans_meet(a._span, view._span) for a in own])
 
 
 def address_table(addresses: Sequence[int]) -> bytes:

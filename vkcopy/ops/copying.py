@@ -261,20 +261,14 @@ def has_order(layout: Layout, order: str | None) -> bool:
 
 def where(condition: Any, x: Any, y: Any, /) -> Array:
     """Elements of `x` where `condition` is true, and of `y` elsewhere. All three broadcast."""
-    operands, has_numbers = [None, condition, x, y], False
-    for slot in (1, 2, 3):
+    mask = condition if is_scalar(condition) else source(condition)
+    x, y = x if is_scalar(x) else source(x), y if is_scalar(y) else source(y)
+    context, dtype = context_of(x, y, mask), _common_type(_kind_of(x), _kind_of(y))
+    operands = [None, mask, x, y]
+    for slot, to in ((1, None), (2, dtype), (3, dtype)):
         if is_scalar(operands[slot]):
-            has_numbers = True
-        else:
-            operands[slot] = source(operands[slot])
-    _, mask, x, y = operands
-    context = context_of(x, y, mask)
-    if has_numbers:
-        dtype = _common_type(_kind_of(x), _kind_of(y))
-        for slot, to in ((1, None), (2, dtype), (3, dtype)):
-            if is_scalar(operands[slot]):
-                operands[slot] = scalar(operands[slot], to, FORCED).as_constant(context)
-    return call(context, _where, (dtype if has_numbers else None,), operands)
+            operands[slot] = scalar(operands[slot], to, FORCED).as_constant(context)
+    return call(context, _where, (dtype,), operands)
 
 
 def _kind_of(operand: Any) -> Any:
@@ -289,10 +283,7 @@ def _common_type(first: Any, second: Any) -> np.dtype:
     return dtypes.element_type(np.result_type(first, second))
 
 
-def _where(b: Builder, _: None, mask: Ref, first: Ref, second: Ref, dtype: np.dtype | None) -> None:
-    """Without a `dtype`, the arrays' own types decide."""
-    if dtype is None:
-        dtype = _common_type(first.layout.dtype, second.layout.dtype)
+def _where(b: Builder, _: None, mask: Ref, first: Ref, second: Ref, dtype: np.dtype) -> None:
     for to, each in ((dtypes.BOOL, mask), (dtype, first), (dtype, second)):
         dtypes.check_cast(to, each.layout.dtype, "unsafe")
     shape = layouts.common_shape(mask.shape, first.shape, second.shape)

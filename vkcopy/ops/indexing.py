@@ -102,7 +102,7 @@ def _assign(
     view, arrays, outline = parsed = selection.parse(dst, items, bounds)
     to, is_number = None if conversion else layout.dtype, is_scalar(given)
     values = None if is_number else source(given, to)
-    context = dst._storage.pool.context if isinstance(dst, View) else context_of(values, *arrays)
+    context = context_of(dst, values, *arrays)
     if values is None:
         values = scalar(given, to, ASSIGNED).as_constant(context)
 
@@ -172,9 +172,7 @@ def write(array: Array, key: Any, given: Any) -> None:
     context, layout = array._storage.pool.context, array._layout
     if key is ...:
         dst, is_element = array, False
-    elif type(key) is not type(array) and (
-        part := slicing.sliced_if_basic(layout, items := key if type(key) is tuple else (key,))
-    ):
+    elif part := slicing.sliced_if_basic(layout, items := key if type(key) is tuple else (key,)):
         dst, is_element = array._with(*part), not part[0].shape and ... not in items
     else:
         _assign(array, key, given, RAISE, None)

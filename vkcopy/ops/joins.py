@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from vkcopy.core import dtypes
 from vkcopy.engine.calls import call
 from vkcopy.engine.joins import join
-from vkcopy.engine.operands import Bundle, Operand, broadcast, layout_of
+from vkcopy.engine.operands import Bundle, Operand, layout_of, sliced
 from vkcopy.engine.view import View
 from vkcopy.ops.arguments import (
     PYTHON_SCALARS,
@@ -104,13 +104,8 @@ def _sources(arrays: Iterable[Any], least_rank: int = 0) -> list[Operand]:
 
 
 def _with_rank(operand: Operand, least: int) -> Operand:
-    shape = layout_of(operand).shape
-    lack = least - len(shape)
-    if lack <= 0:
-        return operand
-    if isinstance(operand, View):
-        return broadcast(operand, (1,) * lack + shape)
-    return operand[(None,) * lack]
+    lack = least - len(layout_of(operand).shape)
+    return sliced(operand, (None,) * lack) if lack > 0 else operand
 
 
 def _join(

@@ -43,6 +43,7 @@ class Outline:
     axes: Shape  # in the view, the first axis of each array
     rank: int  # the view's
     together: bool  # the arrays and integers are neighbours
+    position: int  # where the indices' axes go among the others
     masks: bool
     has_ellipsis: bool
     as_numbers: bool  # every array is one integer on the device
@@ -142,7 +143,9 @@ def _outline(shape: Shape, bounds: Bounds, *kinds: Any) -> Outline:
     rank, position = axis + len(shape) - old_axis, axes[0] if axes and together else 0
     is_settled = axes and not masks and _HOST_ARRAY not in kinds
     how = _indexing(rank, tuple(axes), position, bounds, False, ()) if is_settled else None
-    return Outline(tuple(axes), rank, together, masks, _ELLIPSIS in kinds, as_numbers, bounds, how)
+    return Outline(
+        tuple(axes), rank, together, position, masks, _ELLIPSIS in kinds, as_numbers, bounds, how
+    )
 
 
 def _check_mask(mask: Shape, shape: Shape, first_axis: int) -> None:
@@ -159,9 +162,9 @@ def select(context: Context, parsed: Parsed) -> Selection:
     view, arrays, outline = parsed
     if outline.on_device and isinstance(view, View):
         return view, arrays, outline.on_device
-    first_axes, together, bounds = outline.axes, outline.together, outline.bounds
+    first_axes, position, bounds = outline.axes, outline.position, outline.bounds
     if not outline.masks:
-        return checked_selection(view, first_axes, arrays, first_axes[0] * together, bounds)
+        return checked_selection(view, first_axes, arrays, position, bounds)
     axes: list[int] = []
     indices: list[Operand] = []
     dropped = 0  # axes of masks that have been merged
@@ -181,7 +184,7 @@ def select(context: Context, parsed: Parsed) -> Selection:
             own = list(item.nonzero())
         axes += range(axis, axis + len(own))
         indices += own
-    return checked_selection(view, tuple(axes), indices, axes[0] if together else 0, bounds)
+    return checked_selection(view, tuple(axes), indices, position, bounds)
 
 
 def checked_selection(

@@ -79,9 +79,8 @@ class Queue:
             raise DeviceError(self.failure)
         self._pending += works
         self._traffic += traffic
+        self._staging += staging
         self._since_fed += traffic + self._call_bytes
-        if staging:
-            self._staging += staging
         if self._since_fed >= self._eager_bytes or self._staging >= MAX_PENDING_STAGING:
             self.feed()
 
