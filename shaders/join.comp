@@ -38,7 +38,7 @@ void main() {
     if (group > pushed.last_group) return;
     uint number = input_of(group);
     JoinInput own = JoinInputs(pushed.table).at[number];
-    uvec2 address = Pairs(pushed.addresses).at[number];
+    uvec2 address = pushed.are_listed != 0 ? pushed.listed[number] : Pairs(pushed.listed[0]).at[number];
 
     Pending packs[MAX_UNROLL];
     [[unroll]] for (uint k = 0; k < UNROLL; k++) packs[k] = begin_item(own, address, item_index(group - own.first_group, k));

@@ -45,6 +45,19 @@ def test_a_thousand_unlike_inputs_take_a_few_dispatches(rng):
     assert count_dispatches(graph) <= 4
 
 
+@pytest.mark.parametrize("count", range(3, 10))
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_few_small_inputs_are_one_dispatch(count, axis, rng):
+    hosts = [rng.random((7 + n * (axis == 0), 9 + n * axis), np.float32) for n in range(count)]
+    inputs = [vk.asarray(each.T).T[::-1] for each in hosts]
+    vk.concatenate(inputs, axis)
+    with vk.record() as graph:
+        joined = vk.concatenate(inputs, axis)
+    graph.replay()
+    assert count_dispatches(graph) == 1
+    same(joined, np.concatenate([each[::-1] for each in hosts], axis))
+
+
 def test_stacking_many_on_the_last_axis(rng):
     hosts = rng.integers(0, 255, (300, 40, 50), "u1")
     same(vk.stack(vk.asarray(hosts), -1), hosts.transpose(1, 2, 0))

@@ -44,6 +44,8 @@ class Builder:
     large ones are left on the host, for it to stream.
     """
 
+    is_exact = True  # the route is for these extents alone, and not one end of a range of lengths
+
     def __init__(
         self,
         context: Context,

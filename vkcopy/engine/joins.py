@@ -48,12 +48,12 @@ def _unbundled(subcall: Subcalls, dst: Operand, bundle: Bundle, how: Joining) ->
 
 def _join_singly(b: Builder, dst: Ref, inputs: list[Ref], joined: Joined) -> None:
     direct = copies.writable(b, dst)
-    inputs = [
-        each if each.aligned and not b.overlaps(each, direct) else copies.snapshot(b, each)
-        for each in inputs
-    ]
+    inputs = [copies.readable(b, each, direct) for each in inputs]
+    layouts = [each.layout for each in inputs]
     if plans.wants_interleave(b.tuning, direct.layout, len(inputs), joined.axis):
         _interleave(b, direct, [each for each in inputs if each.layout.size], joined.axis)
+    elif b.is_exact and (plan := plans.plan_listed(b.tuning, direct.layout, layouts, joined.axis)):
+        b.run(plan, direct, *inputs)
     else:
         step, start = b.step(direct), 0
         for src, extent in zip(inputs, joined.extents):
@@ -83,10 +83,9 @@ def _table_rows(target: plans.Target) -> Memo:
 
 def _join_bundle(b: Builder, dst: Ref, bundle: BundleRef, joined: Joined) -> None:
     split, direct = joined.axis, copies.writable(b, dst)
-    grid = plans.as_rows(direct.layout, split)
-    if not grid or (grid.shape[1] > 1 and grid.strides[1] != grid.itemsize):
+    if not (grid := plans.grid_of(direct.layout, split)):
         direct = b.temporary(dense(dst.shape, dst.layout.dtype))
-        grid = plans.as_rows(direct.layout, split)
+        grid = plans.grid_of(direct.layout, split)
         assert grid
     target = plans.target_of(b.tuning, grid, split, len(bundle.layouts))
     rows = list(map(_table_rows(target).__getitem__, bundle.layouts))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkcopy.core import dtypes
+from vkcopy.core.abi.joins import MOST_LISTED
 from vkcopy.engine.calls import call
 from vkcopy.engine.joins import join
 from vkcopy.engine.operands import Bundle, Operand, layout_of, sliced
@@ -122,7 +123,7 @@ def _join(
         check_byte_order(inputs[0] if dst is None else dst, *inputs)
     operands: list[Any] = [dst, *inputs]
     context = context_of(*operands)
-    if len(inputs) > context.tuning.separate_inputs:
+    if len(inputs) > MOST_LISTED:
         operands = [dst, Bundle(inputs)]
     return call(context, join, (axis, stacks, dtype, casting), operands)
 

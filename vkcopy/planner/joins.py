@@ -1,7 +1,7 @@
 """Plans that join many inputs in few dispatches: shaders/join.comp and interleave.comp.
 
 Both see the destination as rows and columns, where the columns are the joined axis and all faster
-ones. Each input fills some columns of every row. The inputs' addresses come in a list at run
+ones. Each input fills some columns of every row. The inputs' addresses come at run
 time, so one plan serves any arrays of these layouts.
 """
 
@@ -18,6 +18,7 @@ from vkcopy.core.abi.joins import (
     INTERLEAVE,
     JOIN,
     JOIN_INPUT,
+    MOST_LISTED,
     Column,
     InterleaveJob,
     JoinInput,
@@ -39,6 +40,12 @@ def as_rows(layout: Layout, split: int) -> Layout | None:
     return reshaped(layout, (prod(layout.shape[:split]), prod(layout.shape[split:])))
 
 
+def grid_of(dst: Layout, split: int) -> Layout | None:
+    """A destination as (rows, dense columns), if it has such a view."""
+    grid = as_rows(dst, split)
+    return grid if grid and (grid.shape[1] < 2 or grid.strides[1] == grid.itemsize) else None
+
+
 class Target(NamedTuple):
     """All that an input's row in the table depends on, besides the input's own layout."""
 
@@ -49,7 +56,7 @@ class Target(NamedTuple):
 
 
 def target_of(tuning: Tuning, dst: Layout, split: int, input_count: int) -> Target:
-    """`dst` is (rows, dense columns)."""
+    """`dst` is a `grid_of`."""
     long_runs = dst.shape[1] * dst.itemsize >= input_count * tuning.sector_run_bytes
     return Target(tuning, split, dst.dtype, long_runs)
 
@@ -110,8 +117,10 @@ def table_row(target: Target, src: Layout) -> bytes | None:
     )
 
 
-def plan_join(target: Target, dst: Layout, dtype: np.dtype, rows: Sequence[bytes]) -> KernelPlan:
-    """`dst` is (rows, dense columns). `rows` are the `table_row`s of inputs of type `dtype`."""
+def plan_join(
+    target: Target, dst: Layout, dtype: np.dtype, rows: Sequence[bytes], listed: bool = False
+) -> KernelPlan:
+    """`dst` is a `grid_of`. `rows` are the `table_row`s of inputs of type `dtype`."""
     pipeline, boundary = _packing(target, dtype)
     table = np.frombuffer(bytearray().join(rows), JOIN_INPUT.dtype)
     _counts_to_starts(table["first_column"])
@@ -122,11 +131,26 @@ def plan_join(target: Target, dst: Layout, dtype: np.dtype, rows: Sequence[bytes
     at_once, dispatches = max(1, target.tuning.limits.submit_bytes // group_traffic), []
     for first in range(0, total, at_once):
         count = min(at_once, total - first)
-        job = JoinJob(dst.strides[0], len(table), first, first + count - 1, boundary - 1)
+        job = JoinJob(dst.strides[0], len(table), first, first + count - 1, boundary - 1, listed)
         dispatches.append(
             Dispatch(pipeline, count, NO_OFFSETS, JOIN.parameters(job), data, count * group_traffic)
         )
     return KernelPlan("join", [Axis(n, 0, 0) for n in dst.shape[::-1]], dispatches)
+
+
+def plan_listed(
+    tuning: Tuning, dst: Layout, inputs: Sequence[Layout], split: int
+) -> KernelPlan | None:
+    """A join whose operands are its inputs, where a dispatch for each would be most of its cost."""
+    are_few = tuning.least_batched_inputs <= len(inputs) <= MOST_LISTED
+    if not are_few or dst.nbytes > tuning.batched_input_bytes:
+        return None
+    grid, (dtype, *other_types) = grid_of(dst, split), {each.dtype for each in inputs}
+    if not grid or other_types:
+        return None
+    target = target_of(tuning, grid, split, len(inputs))
+    rows = [row for each in inputs if (row := table_row(target, each))]
+    return plan_join(target, grid, dtype, rows, True) if len(rows) == len(inputs) else None
 
 
 def _counts_to_starts(field: np.ndarray) -> int:

@@ -60,8 +60,8 @@ class Tuning:
     short_lone_run: int = 32
     # Runs this long start their packs on a sector. In shorter ones the idle lanes would cost more.
     sector_run_bytes: int = 1024
-    # A join of more inputs than this batches them, and inputs narrower than this interleave.
-    separate_inputs: int = 8
+    # A small join of this many inputs is one dispatch, and inputs narrower than this interleave.
+    least_batched_inputs: int = 3
     narrow_input_bytes: int = 128
     batched_input_bytes: int = 16 << 20
     batched_transpose_bytes: int = 256 << 10  # this much is served from the cache

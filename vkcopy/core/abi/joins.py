@@ -1,4 +1,4 @@
-"""The kernels that copy many inputs at once. `addresses` lists the inputs' first elements."""
+"""The kernels that copy many inputs at once. They get the address of each one's first element."""
 
 from typing import NamedTuple
 
@@ -33,9 +33,11 @@ class JoinJob(NamedTuple):
     first_group: Uint  # those of this dispatch
     last_group: Uint
     align_mask: Uint
+    are_listed: Uint  # the listed operands are the inputs; else the first is a table of addresses
 
 
-JOIN = Kernel("join", operands=("dst", "addresses"), job=JoinJob, variants=CASTING_VARIANTS)
+MOST_LISTED = 8
+JOIN = Kernel("join", operands=("dst",), listed=MOST_LISTED, job=JoinJob, variants=CASTING_VARIANTS)
 
 
 class Column(NamedTuple):

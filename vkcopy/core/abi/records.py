@@ -80,9 +80,10 @@ class Kernel:
 
     Its push constants are a `Job`: the address of each operand, the address of the dispatch's
     table, the fields of the named tuple `job`, and the first `axes` axes. The first operand is
-    the one that it writes. `constants` names its own specialization constants, which follow the
-    common ones. `variants` gives the macros of each module that is built from the source.
-    Or `includes` gives each variant a file, which the source includes as "abi/NAME.variant.glsl".
+    the one that it writes, and `listed` more follow the named ones, as an array of that name.
+    `constants` names its own specialization constants, which follow the common ones. `variants`
+    gives the macros of each module that is built from the source. Or `includes` gives each
+    variant a file, which the source includes as "abi/NAME.variant.glsl".
     """
 
     def __init__(
@@ -91,21 +92,23 @@ class Kernel:
         *,
         operands: Sequence[str],
         job: type[tuple],
+        listed: int = 0,
         axes: int = 0,
         constants: Sequence[str] = (),
         variants: Mapping[str, Sequence[str]] | None = None,
         includes: Mapping[str, str] | None = None,
     ) -> None:
         self.name = name
-        self.operands = tuple(operands)
+        self.operands = (*operands, *["listed"] * listed)
         self.axes = axes
         self.constants = tuple(constants)
         self.includes = includes or {}
         choices = {each: (f"VARIANT_{each}",) for each in self.includes}
         self.variants = variants or choices or {"all": ()}
-        self._members = [f"uvec2 {each};" for each in (*operands, "table")]
+        arrays = [f"listed[{listed}]"] if listed else []
+        self._members = [f"uvec2 {each};" for each in (*operands, *arrays, "table")]
         self._readers: list[str] = []
-        start = position = 8 * len(self._members)
+        start = position = 8 * (len(self.operands) + 1)
         codes = "<"
         for field, hint in get_type_hints(job, include_extras=True).items():
             code, glsl_type = hint.__metadata__
@@ -120,7 +123,9 @@ class Kernel:
         rest = JOB_BYTES - position - padding
         self.axes_start = position + padding - start + 8  # in what follows the operands' addresses
         self._pack = struct.Struct(f"{codes}{padding}x{rest}s").pack
-        self.bind = struct.Struct(f"<{len(operands)}Q").pack  # the addresses, which start a job
+        self.bind = struct.Struct(
+            f"<{len(self.operands)}Q"
+        ).pack  # the addresses, which start a job
 
     def __repr__(self) -> str:
         return self.name

@@ -31,6 +31,8 @@ class _NoLine(Exception):
 class _EndBuilder(Builder):
     """Notes the copies, whose kernels can be planned only when both ends are known."""
 
+    is_exact = False
+
     def __init__(self, call: Call, operands: list[Any]) -> None:
         super().__init__(call.context, operands, call.relations, False, False)
         self.copies: list[tuple[End, Run, tuple[Ref, ...]]] = []
