@@ -68,13 +68,15 @@ def plan_remap(
     """The layouts must pass `fits`, and `dst` is dense. `indices` is 1-D, for a LISTED axis."""
     axes = _merged(list(map(_MappedAxis, dst.shape, src.shape, src.strides, maps))[::-1])
     conversion = moving_bits(dst.itemsize)
-    pack = min(conversion.widest_pack, tuning.gathered_pack)
+    pack, unroll = min(conversion.widest_pack, tuning.gathered_pack), tuning.remap_unroll
+    if dst.itemsize == 1:
+        pack, unroll = 4, tuning.remap_byte_unroll
     index_type = dtypes.CODES[indices.dtype] if indices else 0
-    pipeline = pipeline_for(tuning, REMAP, conversion, pack, tuning.remap_unroll, index_type)
+    pipeline = pipeline_for(tuning, REMAP, conversion, pack, unroll, index_type)
 
     packs = dst.size // pack + 2  # a pack more for each end
     walk = _best_walk(axes, pack, dst.itemsize, tuning.group_size)
-    each = min(tuning.remap_unroll * tuning.remap_rounds, packs // _LEAST_INVOCATIONS)
+    each = min(unroll * tuning.remap_rounds, packs // _LEAST_INVOCATIONS)
     each = max(1, min(each, packs // walk.spacing))
     spacing = walk.spacing if each > 1 else tuning.group_size
     count = ceil_div(packs, spacing * each) * spacing

@@ -47,7 +47,8 @@ class Tuning:
     element_unroll: int = 4  # in a gather or scatter of single elements; its shader allows 4
     interleave_unroll: int = 8
     remap_unroll: int = 4
-    remap_rounds: int = 4  # of that many packs, which share the work of locating their elements
+    remap_byte_unroll: int = 8  # of packs that are one word
+    remap_rounds: int = 2  # of that many packs, which share the work of locating their elements
     # Kernels that load element by element take at most this many, so that neighbours share lines.
     gathered_pack: int = 8
     # Below this size, the cost of a call outweighs any choice of kernel.
