@@ -21,6 +21,9 @@ from vkcopy.engine.view import View
 from vkcopy.runtime.context import Context
 from vkcopy.runtime.recording import refuse_while_recording
 
+# A thread copies about this many bytes in the time that handing over the GIL takes.
+COPIED_FOR_A_TURN = 64 << 10
+
 
 def join_in_parts(
     subcall: Subcalls, dst: Operand, *given: Any, join: RouteFunction, joined: Joined
@@ -76,7 +79,9 @@ def _staged(context: Context, inputs: list[Any]) -> list[View]:
     total = sum([inputs[number].nbytes for number in numbers])
     storage = context.memory.transfers.allocate(total + 16 * len(runs))
     memory, views, tasks, position = storage.mapped(), list(inputs), [], 0
-    share = max(workers.MIN_CHUNK_BYTES, total // workers.COUNT)
+    # A thread takes the GIL after each array, so with small ones, more threads only wait for it.
+    threads = min(workers.COUNT, 1 + total // (len(numbers) * COPIED_FOR_A_TURN))
+    share = max(workers.MIN_CHUNK_BYTES, total // threads)
     for run in runs:
         dtype = layout_of(inputs[run[0]]).dtype
         start = position = round_up(position, 16)
