@@ -8,6 +8,8 @@ import pytest
 from support import run_python, same
 
 import vkcopy as vk
+from vkcopy.runtime.commands import MAX_DISPATCHES
+from vkcopy.runtime.queue import MAX_IN_FLIGHT
 
 
 def test_past_the_limit(device):
@@ -74,6 +76,14 @@ def test_a_forgotten_device_closes_itself():
     assert queue.failure == "the device is closed"
 
 
+def test_a_loop_that_never_waits_has_few_submits_in_flight():
+    with vk.Device(submit_bytes=1 << 20) as device:
+        a, queue = vk.zeros((2, 1 << 19), "u1", device=device), device._context.queue
+        for _ in range(20 * MAX_IN_FLIGHT):
+            vk.copyto(a[0], a[1])
+            assert len(queue._in_flight) <= MAX_IN_FLIGHT and len(queue._pending) < MAX_DISPATCHES
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_stays_flat_over_a_million_operations():
@@ -91,6 +101,8 @@ def test_memory_stays_flat_over_a_million_operations():
                 dst = (view.T if rows % 16 == 0 else view)[:2].copy()
                 for _ in range(38):
                     vk.copyto(dst, dst)
+                if rows < 12:  # a full queue has a bound too, but when it fills depends on timing
+                    vk.synchronize()
             vk.synchronize()
             resident = int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
             return resident, device.memory_stats()["reserved_bytes"]
