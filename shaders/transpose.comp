@@ -2,30 +2,34 @@
 #extension GL_GOOGLE_include_directive : require
 
 // Transposes: the source is dense along some axes, and the destination along others.
-// vkcopy/planner/transposes.py draws a tile and names its parts; read that first.
+// In vkcopy/planner, matrices.py and transposes.py draw a tile and name its parts; read those first.
 //
 // A group takes a few tiles in turn. It loads a tile's rows into registers, turns them there a word
 // at a time, puts them in shared memory as the destination's lines, and writes those out in aligned
 // packs. The next tile's loads are in flight meanwhile.
+//
+// Its instructions bound it as much as memory does. A loop that found, listed and fetched tiles in
+// one place each was shorter, but a twentieth slower.
 
 #include "common/prelude.glsl"
 #include "abi/transpose.glsl"
 #include "common/memory.glsl"
 #include "common/shared.glsl"
 #include "common/convert.glsl"
+#include "transpose/matrices.glsl"
 #include "transpose/tiles.glsl"
 #include "transpose/load.glsl"
 #include "transpose/store.glsl"
 
 void main() {
-    uint number = group_index() * (goes_down() ? 1 : pushed_steps());
+    uint number = group_index() * (goes_down() ? 1 : steps());
     if (number >= pushed.total) return;
     Tile tile = tile_at(number);
     int height = int(pushed_height());
     if (goes_down() && is_surplus(tile)) return;
 
     list_rows(0, tile.top);
-    if (goes_down()) list_rows(1, tile.top + height);
+    if (goes_down() && steps() > 1) list_rows(1, tile.top + height);
     take_rows();
     prepare_conversion();
     barrier();
@@ -34,7 +38,7 @@ void main() {
 
     for (uint step = 0;; step++) {
         Tile next = tile;
-        bool goes_on = step + 1 < pushed_steps();
+        bool goes_on = step + 1 < steps();
         if (goes_down()) {
             next.top += height;
             goes_on = goes_on && next.top < line_reach();
@@ -51,7 +55,7 @@ void main() {
 
         store_lines(tile, step == 0 && tile.top > 0);
         if (!goes_on) return;
-        if (goes_down() && step + 2 < pushed_steps()) list_rows(step + 2, next.top + height);
+        if (goes_down() && step + 2 < steps()) list_rows(step + 2, next.top + height);
         tile = next;
         barrier();
     }

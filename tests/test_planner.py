@@ -31,6 +31,8 @@ def test_kernels():
     assert plan(square.reversed_axes).kernel == "tiled"
     assert plan(sliced(square, np.s_[1:, 3:])[0]).kernel == "strided"
     assert plan(transposed(dense((2, 512, 3072), F32), (1, 0, 2))).kernel == "strided"
+    for step, kernel in ((-1, "strided"), (2, "strided"), (3, "tiled")):
+        assert plan(make_layout((999, 500), (8000, 4 * step), F32)).kernel == kernel
 
 
 def test_axes_merge():

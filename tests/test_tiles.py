@@ -1,4 +1,4 @@
-"""The two kernels that copy in tiles, and their planners."""
+"""The kernels that copy in tiles, and their planners."""
 
 from dataclasses import replace
 from itertools import product
@@ -9,6 +9,8 @@ from support import MINIMUM_LIMITS, TINY_LIMITS
 
 import vkcopy as vk
 from vkcopy.check import oracle
+from vkcopy.check.cases import LARGE_TRANSPOSES
+from vkcopy.check.twins import Twin
 from vkcopy.core.layout import dense, make_layout
 from vkcopy.core.limits import Limits
 from vkcopy.planner.copies import plan_copy
@@ -17,6 +19,11 @@ from vkcopy.planner.tuning import Tuning
 TUNING = Tuning.for_device(Limits(group_size=256))
 LIMITS = {"own": {}, "least": MINIMUM_LIMITS, "parts": TINY_LIMITS}
 NEVER = 1 << 62
+FORCING = {
+    "transpose": {"least_rows": 0},
+    "large": {"least_rows": 0, **LARGE_TRANSPOSES},
+    "tables": {"least_rows": NEVER},
+}
 GUARD = 96
 EXTENTS = [2, 2, 3, 3, 4, 5, 7, 8, 12, 16, 17, 29, 32, 45, 64, 100, 129, 256, 331, 1031, 4099]
 ALL = slice(None)
@@ -79,8 +86,7 @@ def open_tiling_device(kernel, limits):
 
     def forced(device_limits):
         tuning = usual(device_limits)
-        least_rows = {"transpose": 0, "tables": NEVER}[kernel]
-        transposes = replace(tuning.transposes, least_groups=2, least_rows=least_rows)
+        transposes = replace(tuning.transposes, least_groups=2, **FORCING[kernel])
         tiles = replace(tuning.tiles, least_groups=2)
         return replace(tuning, small_copy_bytes=0, tiles=tiles, transposes=transposes)
 
@@ -89,7 +95,7 @@ def open_tiling_device(kernel, limits):
         return vk.Device(**limits)
 
 
-@pytest.fixture(scope="module", params=product(["transpose", "tables"], LIMITS), ids="-".join)
+@pytest.fixture(scope="module", params=product(FORCING, LIMITS), ids="-".join)
 def tiling_device(request):
     kernel, limits = request.param
     with open_tiling_device(kernel, LIMITS[limits]) as device:
@@ -134,6 +140,44 @@ def test_odd_transposes(src_type, dst_type, tiling_device, rng):
         dst[...] = src
         device_dst[...] = device_src
         assert np.array_equal(device_buffer.numpy(), buffer), shape
+
+
+@pytest.mark.parametrize(
+    ("src_type", "dst_type"), [("u1", "u1"), ("u2", "u2"), ("f4", "f4"), ("u1", "f2"), ("f4", "u1")]
+)
+def test_short_lines_that_follow_each_other(src_type, dst_type, tiling_device, rng):
+    for length in (2, 3, 15, 17, 31, 45, 83, 129, 237):
+        shape = [int(rng.integers(1, 4)), int(rng.integers(1, 700)), length]
+        (_, src), (_, device_src) = views(rng, tiling_device, shape, src_type, [ALL], [0, 2, 1])
+        (buffer, dst), (device_buffer, device_dst) = views(
+            rng, tiling_device, shape, dst_type, [ALL], [0, 1, 2]
+        )
+        dst[...] = src
+        device_dst[...] = device_src
+        assert np.array_equal(device_buffer.numpy(), buffer), shape
+
+
+@pytest.mark.parametrize("limits", LIMITS)
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8", "c16"])
+def test_aligned_permutations_go_in_squares(dtype, limits, rng):
+    side, kernels = 16 // np.dtype(dtype).itemsize, []
+    with open_tiling_device("large", LIMITS[limits]) as device:
+        for _ in range(30):
+            counts = rng.choice([1, 2, 3, 5, 9, 17, 33], 2) * (2 * side, side)
+            shape = [*rng.integers(2, 4, rng.integers(4)).tolist(), *counts.tolist()]
+            axes = [*rng.permutation([*range(len(shape) - 2), len(shape) - 1]), len(shape) - 2]
+            key = tuple(slice(None, None, step) for step in rng.choice([1, 1, -1], len(shape)))
+            src = Twin(device, rng, [*shape[:-1], shape[-1] + side * rng.integers(2)], dtype)
+            dst = Twin(device, rng, [shape[axis] for axis in axes], dtype)
+            dst.host[...] = src.host[..., : shape[-1]][key].transpose(axes)
+            view = src.device[..., : shape[-1]][key].transpose(axes)
+            dst.device[...] = view
+            dst.verify()
+            plan = plan_copy(
+                device._context.tuning, dst.device._layout, view._layout, (0, view._address % 64)
+            )
+            kernels += {each.pipeline.kernel.name for each in plan.dispatches}
+    assert kernels.count("squares") >= 15
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
@@ -192,15 +236,25 @@ def test_long_transposes_need_one_pipeline_and_no_table():
         ((1000, 1000), "f4", "transpose"),
         ((8001, 8003), "u1", "transpose"),
         ((64, 999999), "u1", "transpose"),
+        ((64, 999984), "u1", "squares"),
+        ((48, 999984), "u1", "tiled"),
         ((65, 99999), "u1", "transpose"),
         ((65, 999999), "u1", "tiled"),
-        ((2048, 2048), "f8", "tiled"),
+        ((2048, 2048), "f8", "squares"),
+        ((2047, 2048), "f8", "transpose"),
+        ((999999, 111), "u1", "transpose"),
+        ((1 << 20, 4), "f8", "tiled"),
         ((999999, 35), "f4", "tiled"),
         ((99999, 3), "f4", "tiled"),
     ],
 )
 def test_which_kernel_transposes(shape, dtype, kernel):
     assert {each.pipeline.kernel.name for each in dispatches_for(shape, dtype, (1, 0))} == {kernel}
+
+
+def test_many_tiny_matrices_share_their_groups():
+    (dispatch,) = dispatches_for((1 << 17, 4, 10), "f8", (0, 2, 1))
+    assert dispatch.groups < 1 << 13
 
 
 def test_a_rank_past_what_the_job_holds(tiling_device, rng):

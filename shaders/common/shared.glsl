@@ -35,6 +35,5 @@ uvec4 shared_element(uint unit) {
     return words;
 }
 
-// For places within a tile. Exact for n * d below 2^20.
-uint small_reciprocal(uint d) { return (1u << 20) / d + 1; }
-uint divide_small(uint n, uint reciprocal) { return n * reciprocal >> 20; }
+// n / d for places within a tile, by the reciprocal from the host. Exact for n * d up to 2^bits.
+uint divide_small(uint n, uint reciprocal, uint bits) { return n * reciprocal >> bits; }

@@ -3,7 +3,8 @@
 // A tile is any box of the array. The host lists its rows in tables (vkcopy/planner/tiles),
 // so one kernel serves 3-channel images, many short axes, steps and reversals.
 // The last tiles along axes 0 and 1 may be ragged, and have tables of their own. Each set holds:
-//   the destination's rows  4 words: byte offset, position, elements, unused
+//   the destination's rows  4 words: byte offset, position, elements, and
+//                           the elements left in its run << 1 | whether it continues another row
 //   the columns             a position to add to the row's, for all that each pack may reach
 //   the source's rows       2 words: byte offset, byte in the tile | bytes << 16
 //   the factors             2 words: byte offsets of a scale and a bias

@@ -7,7 +7,7 @@ uint lane, first_row;
 uvec4 loaded[MAX_UNROLL];
 
 void take_rows() {
-    uint sharer = divide_small(gl_LocalInvocationID.x, small_reciprocal(pushed_lanes()));
+    uint sharer = divide_small(gl_LocalInvocationID.x, pushed_lanes_reciprocal(), 15);
     lane = gl_LocalInvocationID.x - sharer * pushed_lanes();
     first_row = sharer * UNROLL;
 }
@@ -21,15 +21,14 @@ bool has_rows(Tile tile) {
 }
 
 void fetch_odd_rows(uvec2 base, uint step, uint spare_bytes) {
-    uint lead = base.x % 4;
-    base.x -= lead;
     [[unroll]] for (uint quad = 0; quad < UNROLL / 4; quad++) {
-        uvec4 offsets = own_offsets(step, quad) + lead;
+        uvec4 offsets = own_offsets(step, quad);
         [[unroll]] for (uint i = 0; i < 4; i++) {
-            Words words = Words(add64(base, uvec2(offsets[i] & ~3u, 0)));
+            uvec2 first = advance(base, int(offsets[i]));
+            Words words = Words(uvec2(first.x & ~3u, first.y));
             loaded[4 * quad + i].x = words.at[0];
             // The next word is read only if it holds a wanted byte, so it lies in the allocation.
-            if (offsets[i] % 4 > spare_bytes) loaded[4 * quad + i].y = words.at[1];
+            if (first.x % 4 > spare_bytes) loaded[4 * quad + i].y = words.at[1];
         }
     }
 }
@@ -37,24 +36,14 @@ void fetch_odd_rows(uvec2 base, uint step, uint spare_bytes) {
 void fetch_rows(Tile tile, uint step) {
     if (!has_rows(tile)) return;
     uvec2 base = advance(pushed.src, tile.offsets.y + int(own_column(tile) * SRC_SIZE));
-    base = add64(base, uvec2(-OFFSET_BIAS, ~0u));
     if (has_odd_rows()) {
         fetch_odd_rows(base, step, (PER_WORD - min(pushed.columns - own_column(tile), PER_WORD)) * SRC_SIZE);
         return;
     }
     [[unroll]] for (uint quad = 0; quad < UNROLL / 4; quad++) {
         uvec4 offsets = own_offsets(step, quad);
-        [[unroll]] for (uint i = 0; i < 4; i++) loaded[4 * quad + i] = load(add64(base, uvec2(offsets[i], 0)), PER_WORD * SRC_SIZE);
+        [[unroll]] for (uint i = 0; i < 4; i++) loaded[4 * quad + i] = load(advance(base, int(offsets[i])), PER_WORD * SRC_SIZE);
     }
-}
-
-// In each block of PER_WORD words, afterwards word e holds element e of each.
-uvec4 turned(uvec4 words) {
-    const uint EVEN = 0x00ff00ffu, LOW = 0xffffu;
-    if (SRC_SIZE == 2) return uvec4(words.xz & LOW | words.yw << 16, words.xz >> 16 | words.yw & ~LOW).xzyw;
-    uvec2 evens = words.xz & EVEN | words.yw << 8 & ~EVEN, odds = words.xz >> 8 & EVEN | words.yw & ~EVEN;
-    uvec2 first = uvec2(evens.x, odds.x), second = uvec2(evens.y, odds.y);
-    return uvec4(first & LOW | second << 16, first >> 16 | second & ~LOW);
 }
 
 void share_rows(Tile tile, uint step) {
@@ -70,7 +59,7 @@ void share_rows(Tile tile, uint step) {
         uvec4 words = uvec4(loaded[4 * quad].x, loaded[4 * quad + 1].x, loaded[4 * quad + 2].x, loaded[4 * quad + 3].x);
         if (SRC_SIZE < 4) words = turned(words);
         [[unroll]] for (uint i = 0; i < 4; i++) {
-            if (SRC_SIZE < 4) shared_words[start + i % PER_WORD * pushed_pitch() + quad * SRC_SIZE + i / PER_WORD] = words[i];
+            if (SRC_SIZE < 4) shared_words[start + i % PER_WORD * pitch() + quad * SRC_SIZE + i / PER_WORD] = words[i];
             [[unroll]] for (uint word = 0; word < SRC_SIZE / 4; word++)
                 shared_words[start + (4 * quad + i) * (SRC_SIZE / 4) + word] = loaded[4 * quad + i][word];
         }
@@ -81,11 +70,11 @@ void share_rows(Tile tile, uint step) {
 // itself and is about to overwrite, so this needs no barrier.
 void carry_tails() {
     uint height = pushed_height();
-    if (first_row >= height || first_row + UNROLL + halo() <= height) return;
+    if (first_row >= height || first_row + UNROLL + HALO <= height) return;
     [[unroll]] for (uint e = 0; e < PER_WORD; e++) {
-        uint start = own_start() + e * pushed_pitch();
+        uint start = own_start() + e * pitch();
         [[unroll]] for (uint word = 0; word < UNROLL * SRC_SIZE / 4; word++) {
-            if (first_row + word * 4 / SRC_SIZE + halo() >= height)
+            if (HALO >= UNROLL || first_row + word * 4 / SRC_SIZE + HALO >= height)
                 shared_words[start + word - height * SRC_SIZE / 4] = shared_words[start + word];
         }
     }

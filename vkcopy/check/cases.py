@@ -21,6 +21,11 @@ SIZES = [np.dtype(name) for name in ("uint8", "float16", "float32", "int64", "co
 # The source's axis order and the destination's step that lead to each kernel.
 FAMILIES = {"contiguous": ((0, 1), 0), "strided": ((0, 1), 1), "tiled": ((1, 0), 0)}
 ROW = 523
+# With these fields of `TransposeTuning`, any transpose takes the pipelines for large ones.
+LARGE_TRANSPOSES: dict[str, Any] = dict.fromkeys(
+    ("large_bytes", "least_large_side", "least_odd_rows", "least_row_bytes", "least_matrix_bytes"),
+    0,
+)
 
 
 def twins_for(
@@ -153,11 +158,27 @@ def gathers_and_scatters(device: vk.Device, rng: Rng, src: np.dtype, dtype: np.d
         table.verify(any_nan=src != dtype)
 
 
+def aligned_transposes(device: vk.Device, rng: Rng, dtype: np.dtype) -> None:
+    """Each side's fastest axis has whole packs, and every line starts at a sector."""
+    side = 16 // dtype.itemsize
+    for rank in (2, 2, 3, 4, 5):
+        rows, columns = 2 * side * rng.integers(2, 11), side * rng.integers(2, 70 // rank)
+        shape = (int(columns), *rng.integers(2, 4, rank - 2).tolist(), int(rows))
+        dst, src = (
+            Twin(device, rng, shape, dtype),
+            Twin(device, rng, shape, dtype, range(rank)[::-1]),
+        )
+        key = tuple([slice(None, None, int(step)) for step in rng.choice([1, -1], rank)])
+        dst.device[...] = src.device[key]
+        dst.host[...] = src.host[key]
+        dst.verify()
+
+
 def as_if_large(device: vk.Device, rng: Rng, case: Callable[[vk.Device, Rng], None]) -> None:
-    """Plans a small case as a large one: with tables, and with several tiles for each group."""
+    """Plans a small case as a large one: with tables or squares, and several tiles a group."""
     context, usual = device._context, device._context.tuning
     tiles = replace(usual.tiles, least_groups=2)
-    transposes = replace(usual.transposes, least_groups=2)
+    transposes = replace(usual.transposes, least_groups=2, **LARGE_TRANSPOSES)
     context.tuning = replace(usual, small_copy_bytes=0, tiles=tiles, transposes=transposes)
     context.routes.clear()
     try:
@@ -194,6 +215,10 @@ def _all_cases() -> dict[str, Callable[[vk.Device, Rng], None]]:
         cases[f"channels {src} {dtype}"] = partial(channel_scales, src=src, dtype=dtype)
     for name in [name for name in cases if name.startswith(("layouts", "channels", "scale tiled"))]:
         cases[f"large {name}"] = partial(as_if_large, case=cases[name])
+    for dtype in SIZES:
+        cases[f"large squares {dtype}"] = partial(
+            as_if_large, case=partial(aligned_transposes, dtype=dtype)
+        )
     return cases | block_cases() | numpy_cases()
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from vkcopy.core.abi.common import SECTOR_BYTES, Scaling
 from vkcopy.core.layout import Layout
-from vkcopy.planner import runs, transposes
+from vkcopy.planner import runs, squares, transposes
 from vkcopy.planner.axes import Axis, Box, parts, simplified
 from vkcopy.planner.conversion import NO_EFFECTS, Conversion, Effects, conversion_of
+from vkcopy.planner.matrices import matrices_of, roles_of
 from vkcopy.planner.plan import Dispatch, KernelPlan
 from vkcopy.planner.tiles.dispatch import plan_tiles
 from vkcopy.planner.tuning import Tuning
@@ -32,7 +33,7 @@ def plan_copy(
     is_small = box.size * conversion.dst_size < tuning.small_copy_bytes
     if is_one_run(box, conversion):
         kernel, plan_part = "scale" if conversion.scaling else "contiguous", runs.contiguous
-    elif _suits_transposing(tuning, box, conversion, phases[0], is_small):
+    elif _suits_transposing(tuning, box, conversion, phases, is_small):
         kernel, plan_part = "tiled", _transposed
     elif not is_small and _wants_tables(tuning, box, conversion):
         return KernelPlan("tiled", box.axes, plan_tiles(tuning, box, conversion, phases))
@@ -50,22 +51,25 @@ def is_one_run(box: Box, conversion: Conversion) -> bool:
 
 
 def _suits_transposing(
-    tuning: Tuning, box: Box, conversion: Conversion, dst_phase: int, is_small: bool
+    tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], is_small: bool
 ) -> bool:
-    roles = transposes.roles_of(box, conversion)
+    roles = roles_of(box, conversion)
     if not roles or is_small:
         return bool(roles)
-    matrices = transposes.matrices_of(box, roles)
-    return transposes.beats_tables(tuning, matrices, conversion, dst_phase)
+    matrices = matrices_of(box, roles)
+    in_squares = squares.suits(tuning, matrices, conversion, phases)
+    return in_squares or transposes.beats_tables(tuning, matrices, conversion, phases[0])
 
 
 def _transposed(
     tuning: Tuning, box: Box, conversion: Conversion, phases: Sequence[int], traffic: int
 ) -> Dispatch:
-    if roles := transposes.roles_of(box, conversion):
-        matrices = transposes.matrices_of(box, roles)
-        return transposes.transposed(tuning, matrices, conversion, phases, traffic)
-    return runs.strided(tuning, box, conversion, phases, traffic)  # a part that has lost an axis
+    if not (roles := roles_of(box, conversion)):  # a part that has lost an axis
+        return runs.strided(tuning, box, conversion, phases, traffic)
+    matrices = matrices_of(box, roles)
+    if squares.suits(tuning, matrices, conversion, phases):
+        return squares.in_squares(tuning, matrices, conversion, traffic)
+    return transposes.transposed(tuning, matrices, conversion, phases, traffic)
 
 
 def _wants_tables(tuning: Tuning, box: Box, conversion: Conversion) -> bool:
@@ -82,6 +86,7 @@ def _wants_tables(tuning: Tuning, box: Box, conversion: Conversion) -> bool:
             least_step = abs(src)
     if least_step == far:
         return False  # no two of the source's elements lie close, so a tile would save nothing
-    shared_run = inner.dst == conversion.dst_size and inner.src in (0, conversion.src_size)
-    is_long = shared_run and inner.extent * inner.dst >= tuning.tiles.long_run_bytes
-    return abs(inner.src) > least_step or not is_long
+    own = tuning.tiles
+    shared_run = inner.dst == conversion.dst_size and abs(inner.src) <= 2 * conversion.src_size
+    is_long = inner.extent >= own.long_run or inner.extent * inner.dst >= own.long_run_bytes
+    return abs(inner.src) > least_step or not (shared_run and is_long)

@@ -16,8 +16,8 @@ from vkcopy.planner import runs, transposes
 from vkcopy.planner.axes import Box, parts, simplified
 from vkcopy.planner.conversion import Effects, conversion_of
 from vkcopy.planner.copies import is_one_run
+from vkcopy.planner.matrices import Matrices, matrices_of, roles_of
 from vkcopy.planner.plan import KernelPlan, reciprocal
-from vkcopy.planner.transposes import Matrices
 from vkcopy.planner.tuning import Tuning
 
 
@@ -43,12 +43,12 @@ def plan_ends(tuning: Tuning, first: End, last: End) -> list[KernelPlan] | None:
     if any(len(parts(tuning.limits, box, traffic)) > 1 for box in boxes):
         return None
 
-    roles, other_roles = (transposes.roles_of(box, conversion) for box in boxes)
+    roles, other_roles = (roles_of(box, conversion) for box in boxes)
     if all(is_one_run(box, conversion) for box in boxes):
         kernel = "contiguous"
         dispatches = [runs.contiguous(tuning, box, conversion, [0], traffic) for box in boxes]
     elif roles and roles == other_roles:
-        kernel, stacks = "tiled", [transposes.matrices_of(box, roles) for box in boxes]
+        kernel, stacks = "tiled", [matrices_of(box, roles) for box in boxes]
         largest = stacks[boxes.index(room)]
         phases = _worst_phases(first, last, stacks, largest)
         dispatches = [

@@ -65,6 +65,11 @@ def reciprocal(extent: int) -> int:
     return (((1 << (extent - 1).bit_length()) - extent) << 32) // extent + 1
 
 
+def small_reciprocal(divisor: int, bits: int) -> int:
+    """The same for `divide_small` in shaders/common/shared.glsl."""
+    return (1 << bits) // divisor + 1
+
+
 def encode_axes(axes: Sequence[Axis]) -> bytes:
     """The axes as a job holds them."""
     encoded = b""

@@ -13,24 +13,30 @@ class TransposeTuning:
     group_size: int = 128
     byte_group_size: int = 256  # a tile of bytes needs more rows for lines of the same length
     loads: int = 8  # that an invocation keeps in flight; a multiple of 4, up to MAX_UNROLL
-    load_bytes: int = 64  # but no more than this
+    wide_loads: int = 4  # the same for elements of more than a word
     spare_words: int = 4  # of shared memory for each invocation, for lists and tails
-    # A tile's lines and, at most, its rows: where lines start at a sector, and where they may not.
-    tile_bytes: tuple[int, int] = (64, 256)
-    odd_tile_bytes: tuple[int, int] = (128, 128)
+    # The widths that a tile may have. A small copy takes the first that fits.
+    row_bytes: tuple[int, ...] = (128, 64, 256, 192, 96, 48, 32)
+    # What it costs to cut a row or a line between tiles, as if that many more bytes were moved.
+    row_cut_bytes: int = 18
+    line_cut_bytes: int = 7
+    odd_line_cut_bytes: int = 24  # where lines may start within a sector
     steps: int = 2  # the tiles that a group takes
     carrying_steps: int = 4  # the same where groups share a halo
     least_groups: int = 1000  # fewer would leave a large GPU idle
     across_bias: int = 10  # favours going across first, where that is along several axes
     least_rows: int = 16  # with fewer, all but small copies go to the tiled kernel
-    # From this size, so do those that miss the figures below: the first two where lines are
-    # aligned, and the rest where they are odd. The fill is the share of its tiles that a copy uses.
-    closely_judged_bytes: int = 16 << 20
-    least_fill: float = 0.87
-    widest_element: int = 4
-    least_odd_rows: int = 112
-    least_odd_row_bytes: int = 256
-    least_odd_fill: float = 0.4
+    # From this size, a copy is worth the pipeline that suits it best. That is the tiled kernel's
+    # if it has fewer rows or columns than these.
+    large_bytes: int = 16 << 20
+    least_large_side: int = 48
+    least_odd_rows: int = 128  # where lines may start within a sector
+    # For the kernel of squares.
+    least_row_bytes: int = 48
+    least_matrix_bytes: int = 4096  # as a group takes only one matrix
+    patch_width: int = 8
+    squares_a_tile: int = 256
+    byte_squares_a_tile: int = 128
 
 
 @dataclass(frozen=True, eq=False)

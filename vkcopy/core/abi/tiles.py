@@ -10,6 +10,8 @@ class TiledJob(NamedTuple):
     total: Uint  # of groups
     rank: Uint
     step: Int  # the destination's without packs; else the columns to an overlapping next tile
+    chunks_reciprocal: Uint  # of chunks_per_row, with 20 bits
+    lanes_reciprocal: Uint
     src_rows: Short
     chunks_per_row: Short
     dst_rows: Short

@@ -1,20 +1,23 @@
-"""The kernel for transposes. vkcopy/planner/transposes.py explains its terms."""
+"""The kernels for transposes. vkcopy/planner/matrices.py explains their terms."""
 
 from typing import NamedTuple
 
 from vkcopy.core.abi.common import SCALING_VARIANTS
-from vkcopy.core.abi.records import BitFields, Byte, Kernel, Short, Uint
+from vkcopy.core.abi.records import BitFields, Byte, Int, Kernel, Short, Uint
 
 WAY = BitFields(
     "way",
-    goes_down=1,  # a group's tiles lie below each other; else one tile has all rows
     across_first=1,  # neighbouring groups lie across from each other, and not down
     odd_rows=1,  # a row may start within a word
+    odd_lines=1,  # a line may start within a pack, or where there is a halo, within a sector
+    has_halo=1,
+    as_one_run=1,  # a tile's lines follow each other in the destination, and go out together
+    steps=3,  # the tiles that a group takes
 )
 
 
 class TransposeJob(NamedTuple):
-    """Tiles are numbered, or where groups go down, their strips of tiles."""
+    """Each group's strip of tiles has a number, or where groups go across, each tile."""
 
     rows: Uint
     columns: Uint
@@ -24,11 +27,10 @@ class TransposeJob(NamedTuple):
     far_count: Uint  # along the other
     far_reciprocal: Uint
     height: Short  # the rows in a tile
-    pitch: Short  # the words of shared memory from line to line
+    lanes_reciprocal: Short  # with 15 bits
+    packs_reciprocal: Short
     lanes: Byte  # the invocations that load one row
     packs: Byte  # the invocations that store one line
-    boundary: Byte  # the elements in an aligned piece of a line, or 1 if all lines are aligned
-    steps: Byte  # the tiles that a group takes
     way: Byte
     # The axes across come first, then those down, and then those that pick a matrix.
     across_end: Byte
@@ -41,6 +43,31 @@ TRANSPOSE = Kernel(
     operands=("dst", "src", "scale", "bias"),
     job=TransposeJob,
     axes=3,
-    constants=("shared_words",),
+    constants=("shared_words", "halo", "goes_across"),
     variants=SCALING_VARIANTS,
 )
+
+PATCH_SQUARES = 32
+
+
+class SquaresJob(NamedTuple):
+    """Tiles are numbered. Rows, columns and axes count squares. The rest is as in TransposeJob."""
+
+    rows: Uint
+    columns: Uint
+    total: Uint
+    near_count: Uint
+    near_reciprocal: Uint
+    far_count: Uint
+    far_reciprocal: Uint
+    row_stride: Int  # within a square, in the source
+    line_stride: Int  # and in the destination
+    patch_width_bits: Byte  # a patch is 2 to this power squares wide
+    tile_width_bits: Byte  # and a tile as many patches
+    across_first: Byte
+    across_end: Byte
+    down_end: Byte
+    rank: Byte
+
+
+SQUARES = Kernel("squares", operands=("dst", "src"), job=SquaresJob, axes=3)

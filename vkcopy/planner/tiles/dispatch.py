@@ -8,7 +8,7 @@ from vkcopy.core.abi.tiles import TILED, TiledJob
 from vkcopy.core.arithmetic import ceil_div, common_alignment, round_up
 from vkcopy.planner.axes import Axis, Box, box_of, merged, parts
 from vkcopy.planner.conversion import Conversion, moving_bits, pipeline_for
-from vkcopy.planner.plan import Dispatch, encode_axes, encode_table
+from vkcopy.planner.plan import Dispatch, encode_axes, encode_table, small_reciprocal
 from vkcopy.planner.runs import element_traffic
 from vkcopy.planner.tiles.encode import encode_tables
 from vkcopy.planner.tiles.extents import CHUNK_BYTES, Chooser, Copy
@@ -61,7 +61,8 @@ def _fitting_tile(copy: Copy, group_size: int) -> Tile:
 def _tiled(device: Tuning, box: Box, conversion: Conversion, addresses: Sequence[int]) -> Dispatch:
     tuning = device.tiles
     axes = box.axes or (Axis(1, conversion.dst_size, conversion.src_size),)
-    pack = conversion.widest_pack if axes[0].dst == conversion.dst_size else 1
+    is_dense = axes[0].dst == conversion.dst_size
+    pack = min(conversion.widest_pack, device.gathered_pack) if is_dense else 1
     starts = addresses[0] + box.offsets[0], addresses[1] + box.offsets[1]
     copy = Copy(tuning, axes, conversion, pack, *starts)
     grid, source, destination, sizes, _ = tile = _fitting_tile(copy, device.group_size)
@@ -78,6 +79,8 @@ def _tiled(device: Tuning, box: Box, conversion: Conversion, addresses: Sequence
         groups,
         len(outer),
         axes[0].dst if pack == 1 else to_next_tile,
+        small_reciprocal(source.chunks, 20),
+        small_reciprocal(sizes.lanes_per_row, 20),
         source.total,
         source.chunks,
         destination.total,

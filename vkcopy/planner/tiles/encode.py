@@ -89,17 +89,20 @@ class _Tables:
             )
             rows[:, by_invocation] = rows[:, phases.argsort(kind="stable")]
         offsets = self.strides @ rows
-        shares = np.minimum(self.valid[:, last] - rows[last], tile.destination.share)
+        columns = tile.destination.inner * (rows < self.valid).all(axis=1)
+        left_in_run = (self.valid[:, last] - rows[last]) * columns
         out[:, 0::4] = offsets[DST]
         out[:, 1::4] = self._positions(
             offsets, tile.placement.origin, tile.sizes.words * bool(tile.sizes.factor_count)
         )
-        out[:, 2::4] = shares * tile.destination.inner * (rows < self.valid).all(axis=1)
+        out[:, 2::4] = np.minimum(left_in_run, tile.destination.columns)
+        out[:, 3::4] = 2 * left_in_run + (rows[last] > 0)
 
     def fill_columns(self, out: np.ndarray) -> None:
         tile = self.tile
+        beyond = ceil_div(self.copy.pack, tile.destination.inner)  # for packs that reach a next row
         extents = {i: tile.grid.extents[i] for i in tile.destination.run} | {
-            tile.destination.run[-1]: tile.destination.share
+            tile.destination.run[-1]: tile.destination.share + beyond
         }
         positions = self._positions(self.strides @ self._coordinates(extents))
         reached = np.add.outer(

@@ -67,7 +67,8 @@ def _table_sizes(copy: Copy, grid: Grid, destination: DestinationRows) -> TableS
     factor_count = 0
     if copy.conversion.scaling is Scaling.BY_ARRAYS:
         factor_count = prod(grid.extents[i] for i in factor_axes)
-    lanes = max(1, columns // pack)
+    runs_on = destination.share < grid.extents[destination.run[-1]]  # into the next row
+    lanes = ceil_div(columns, pack) if runs_on else max(1, columns // pack)
     return TableSizes(lanes, pitch, words, factor_axes, factor_words, factor_count)
 
 

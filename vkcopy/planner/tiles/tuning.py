@@ -6,7 +6,10 @@ from dataclasses import dataclass
 @dataclass(frozen=True, eq=False)
 class TileTuning:
     shared_bytes: int = 16 << 10  # with more, too few groups run at once
-    long_run_bytes: int = 256  # a shared inner axis this long needs no tile
+    # A shared inner axis with this many elements or bytes needs no tile, even if the source's runs
+    # backwards or skips every other element.
+    long_run: int = 128
+    long_run_bytes: int = 256
     unroll: int = 4
     tiles_a_group: int = 3  # no more than MAX_TILES in shaders/tile/tables.glsl
     least_groups: int = 1300  # fewer would leave a large GPU idle at the end
