@@ -79,7 +79,7 @@ def test_a_forgotten_device_closes_itself():
 def test_a_loop_that_never_waits_has_few_submits_in_flight():
     with vk.Device(submit_bytes=1 << 20) as device:
         a, queue = vk.zeros((2, 1 << 19), "u1", device=device), device._context.queue
-        for _ in range(20 * MAX_IN_FLIGHT):
+        for _ in range(MAX_DISPATCHES + 1):
             vk.copyto(a[0], a[1])
             assert len(queue._in_flight) <= MAX_IN_FLIGHT and len(queue._pending) < MAX_DISPATCHES
 
