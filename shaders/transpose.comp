@@ -8,8 +8,8 @@
 // at a time, puts them in shared memory as the destination's lines, and writes those out in aligned
 // packs. The next tile's loads are in flight meanwhile.
 //
-// Its instructions bound it as much as memory does. A loop that found, listed and fetched tiles in
-// one place each was shorter, but a twentieth slower.
+// Its instructions bound it as much as memory does. So the first tile is found and fetched before
+// the loop: doing that inside it takes less code, but is a twentieth slower.
 
 #include "common/prelude.glsl"
 #include "abi/transpose.glsl"

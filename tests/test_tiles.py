@@ -80,6 +80,16 @@ def check_random_copy(rng, device, src_type, dst_type, scaling):
     return vk.explain(device_dst, device_src, "unsafe").kernel
 
 
+def check_transpose(rng, device, shape, src_type, dst_type, src_keys, dst_keys):
+    (_, src), (_, device_src) = views(rng, device, shape, src_type, src_keys, [0, 2, 1])
+    (buffer, dst), (device_buffer, device_dst) = views(
+        rng, device, shape, dst_type, dst_keys, [0, 1, 2]
+    )
+    dst[...] = src
+    device_dst[...] = device_src
+    assert np.array_equal(device_buffer.numpy(), buffer), shape
+
+
 def open_tiling_device(kernel, limits):
     """Sends copies of any size to that kernel if they suit it, with several tiles a group."""
     usual = Tuning.for_device
@@ -132,14 +142,10 @@ def test_random_layouts(src_type, dst_type, scaling, tiling_device, rng):
 def test_odd_transposes(src_type, dst_type, tiling_device, rng):
     for _ in range(12):
         shape = rng.permutation([rng.integers(2, 300), rng.integers(300, 1500)]).tolist()
-        shape, order = [int(rng.integers(1, 4)), *shape], [0, 2, 1]
-        (_, src), (_, device_src) = views(rng, tiling_device, shape, src_type, SOURCE_KEYS, order)
-        (buffer, dst), (device_buffer, device_dst) = views(
-            rng, tiling_device, shape, dst_type, [ALL, np.s_[1:]], [0, 1, 2]
+        shape = [int(rng.integers(1, 4)), *shape]
+        check_transpose(
+            rng, tiling_device, shape, src_type, dst_type, SOURCE_KEYS, [ALL, np.s_[1:]]
         )
-        dst[...] = src
-        device_dst[...] = device_src
-        assert np.array_equal(device_buffer.numpy(), buffer), shape
 
 
 @pytest.mark.parametrize(
@@ -148,13 +154,7 @@ def test_odd_transposes(src_type, dst_type, tiling_device, rng):
 def test_short_lines_that_follow_each_other(src_type, dst_type, tiling_device, rng):
     for length in (2, 3, 15, 17, 31, 45, 83, 129, 237):
         shape = [int(rng.integers(1, 4)), int(rng.integers(1, 700)), length]
-        (_, src), (_, device_src) = views(rng, tiling_device, shape, src_type, [ALL], [0, 2, 1])
-        (buffer, dst), (device_buffer, device_dst) = views(
-            rng, tiling_device, shape, dst_type, [ALL], [0, 1, 2]
-        )
-        dst[...] = src
-        device_dst[...] = device_src
-        assert np.array_equal(device_buffer.numpy(), buffer), shape
+        check_transpose(rng, tiling_device, shape, src_type, dst_type, [ALL], [ALL])
 
 
 @pytest.mark.parametrize("limits", LIMITS)

@@ -7,7 +7,7 @@ uvec4 data[MAX_UNROLL];
 void find_chunks(uint set) {
     Pairs rows = Pairs(advance(tables_of(set), 16 * int(table_quads())));
     [[unroll]] for (uint k = 0; k < UNROLL; k++) {
-        uint row = min(divide_small(item_index(0, k), pushed.chunks_reciprocal, 20), src_rows() - 1);
+        uint row = min(divide_small(item_index(0, k), pushed.chunks_reciprocal, RECIPROCAL_BITS), src_rows() - 1);
         int start = int(item_index(0, k) - row * chunks_per_row()) * 16; // past the row if surplus
         ivec2 entry = ivec2(rows.at[row]);
         int left = entry.y >> 16 == 0 ? -16 : max((entry.y >> 16) - start, -16);

@@ -63,8 +63,8 @@ uvec4 gather_pack(uint row_position, uint start) {
 
 // The first row | the rows in a pass << 10 | the first column << 20. Spare invocations have no row.
 uint own_lane() {
-    uint rows_per_pass = divide_small(GROUP, pushed.lanes_reciprocal, 20);
-    uint row = divide_small(gl_LocalInvocationID.x, pushed.lanes_reciprocal, 20);
+    uint rows_per_pass = divide_small(GROUP, pushed.lanes_reciprocal, RECIPROCAL_BITS);
+    uint row = divide_small(gl_LocalInvocationID.x, pushed.lanes_reciprocal, RECIPROCAL_BITS);
     uint column = (gl_LocalInvocationID.x - row * lanes_per_row()) * PACK;
     return (row < rows_per_pass ? row : 1023) | rows_per_pass << 10 | column << 20;
 }

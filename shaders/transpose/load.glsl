@@ -7,7 +7,7 @@ uint lane, first_row;
 uvec4 loaded[MAX_UNROLL];
 
 void take_rows() {
-    uint sharer = divide_small(gl_LocalInvocationID.x, pushed_lanes_reciprocal(), 15);
+    uint sharer = divide_small(gl_LocalInvocationID.x, pushed_lanes_reciprocal(), RECIPROCAL_BITS);
     lane = gl_LocalInvocationID.x - sharer * pushed_lanes();
     first_row = sharer * UNROLL;
 }

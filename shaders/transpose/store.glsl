@@ -14,8 +14,8 @@ uint first_line, lines_a_pass;
 int own_element;
 
 void take_packs() {
-    lines_a_pass = divide_small(GROUP, pushed_packs_reciprocal(), 15);
-    first_line = divide_small(gl_LocalInvocationID.x, pushed_packs_reciprocal(), 15);
+    lines_a_pass = divide_small(GROUP, pushed_packs_reciprocal(), RECIPROCAL_BITS);
+    first_line = divide_small(gl_LocalInvocationID.x, pushed_packs_reciprocal(), RECIPROCAL_BITS);
     own_element = int((gl_LocalInvocationID.x - first_line * pushed_packs()) * PACK);
     if (first_line >= lines_a_pass) first_line = lines();
 }

@@ -1,8 +1,8 @@
 """Plans that join many inputs in few dispatches: shaders/join.comp and interleave.comp.
 
 Both see the destination as rows and columns, where the columns are the joined axis and all faster
-ones. Each input fills some columns of every row. The inputs' addresses come at run
-time, so one plan serves any arrays of these layouts.
+ones. Each input fills some columns of every row. The inputs' addresses come at run time, so
+one plan serves any arrays of these layouts.
 """
 
 from collections.abc import Sequence

@@ -63,16 +63,6 @@ class Roles(NamedTuple):
     down: list[int]
 
 
-class Numbering(NamedTuple):
-    """The fields of a job by which a tile's number gives its place."""
-
-    total: int
-    near_count: int
-    near_reciprocal: int
-    far_count: int
-    far_reciprocal: int
-
-
 def roles_of(box: Box, conversion: Conversion) -> Roles | None:
     """None unless each side is dense along an axis of its own."""
     axes, dst_run, src_run = box.axes, conversion.dst_size, conversion.src_size
@@ -116,7 +106,9 @@ def is_across_first(tuning: Tuning, of: Matrices, conversion: Conversion) -> boo
     return of.columns * conversion.src_size < bias * of.rows * conversion.dst_size
 
 
-def numbering(across: int, down: int, count: int, across_first: bool) -> Numbering:
-    """For `count` matrices with so many tiles each way."""
+def numbering(
+    across: int, down: int, count: int, across_first: bool
+) -> tuple[int, int, int, int, int]:
+    """A job's fields from `total` to `far_reciprocal`, for matrices of so many tiles each way."""
     near, far = (across, down) if across_first else (down, across)
-    return Numbering(near * far * count, near, reciprocal(near), far, reciprocal(far))
+    return near * far * count, near, reciprocal(near), far, reciprocal(far)

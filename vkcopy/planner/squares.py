@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from vkcopy.core.abi.common import SECTOR_BYTES
 from vkcopy.core.abi.transpose import PATCH_SQUARES, SQUARES, SquaresJob
-from vkcopy.core.arithmetic import ceil_div
+from vkcopy.core.arithmetic import ceil_div, next_power_of_two
 from vkcopy.planner.conversion import Conversion, pipeline_for
 from vkcopy.planner.matrices import Matrices, is_across_first, numbering
 from vkcopy.planner.plan import Dispatch
@@ -44,7 +44,7 @@ def in_squares(tuning: Tuning, of: Matrices, conversion: Conversion, traffic: in
     for first in (0, of.across_end):
         axes[first] = axes[first].resized(axes[first].extent // side, side)
 
-    widest = 1 << (columns - 1).bit_length()
+    widest = next_power_of_two(columns)
     patch_width = min(own.patch_width, widest)
     patches_down = 2 if rows > PATCH_SQUARES // patch_width else 1
     width = min(patch_width * group_size // PATCH_SQUARES // patches_down, widest)

@@ -20,7 +20,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from vkcopy.core.abi.common import SECTOR_BYTES
-from vkcopy.core.abi.transpose import TRANSPOSE, WAY, TransposeJob
+from vkcopy.core.abi.transpose import RECIPROCAL_BITS, TRANSPOSE, WAY, TransposeJob
 from vkcopy.core.arithmetic import ceil_div, round_up
 from vkcopy.planner.conversion import Conversion, pipeline_for
 from vkcopy.planner.matrices import Matrices, is_across_first, numbering
@@ -28,7 +28,7 @@ from vkcopy.planner.plan import Dispatch, Pipeline, small_reciprocal
 from vkcopy.planner.tuning import Tuning
 
 MOST_PACKS = 127  # in a tile's line
-MOST_LANES = 128
+MOST_LANES = 128  # in a row; the reciprocals are exact up to here
 MARGIN_WORDS = 12  # for a pack that ends past the last line
 
 
@@ -103,8 +103,8 @@ def transposed(
         of.columns,
         *numbering(across, down, of.count, across_first),
         height,
-        small_reciprocal(tile.lanes, 15),
-        small_reciprocal(packs, 15),
+        small_reciprocal(tile.lanes, RECIPROCAL_BITS),
+        small_reciprocal(packs, RECIPROCAL_BITS),
         tile.lanes,
         packs,
         way,

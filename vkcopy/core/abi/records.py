@@ -123,9 +123,8 @@ class Kernel:
         rest = JOB_BYTES - position - padding
         self.axes_start = position + padding - start + 8  # in what follows the operands' addresses
         self._pack = struct.Struct(f"{codes}{padding}x{rest}s").pack
-        self.bind = struct.Struct(
-            f"<{len(self.operands)}Q"
-        ).pack  # the addresses, which start a job
+        # Packs the addresses, which start a job.
+        self.bind = struct.Struct(f"<{len(self.operands)}Q").pack
 
     def __repr__(self) -> str:
         return self.name

@@ -5,12 +5,14 @@ from typing import NamedTuple
 from vkcopy.core.abi.common import SCALING_VARIANTS
 from vkcopy.core.abi.records import Byte, Int, Kernel, Short, Uint
 
+RECIPROCAL_BITS = 20  # for dividing by a row's chunks and lanes
+
 
 class TiledJob(NamedTuple):
     total: Uint  # of groups
     rank: Uint
     step: Int  # the destination's without packs; else the columns to an overlapping next tile
-    chunks_reciprocal: Uint  # of chunks_per_row, with 20 bits
+    chunks_reciprocal: Uint  # of chunks_per_row
     lanes_reciprocal: Uint
     src_rows: Short
     chunks_per_row: Short

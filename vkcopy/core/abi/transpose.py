@@ -5,6 +5,8 @@ from typing import NamedTuple
 from vkcopy.core.abi.common import SCALING_VARIANTS
 from vkcopy.core.abi.records import BitFields, Byte, Int, Kernel, Short, Uint
 
+RECIPROCAL_BITS = 15  # for dividing by the lanes and the packs
+
 WAY = BitFields(
     "way",
     across_first=1,  # neighbouring groups lie across from each other, and not down
@@ -27,7 +29,7 @@ class TransposeJob(NamedTuple):
     far_count: Uint  # along the other
     far_reciprocal: Uint
     height: Short  # the rows in a tile
-    lanes_reciprocal: Short  # with 15 bits
+    lanes_reciprocal: Short
     packs_reciprocal: Short
     lanes: Byte  # the invocations that load one row
     packs: Byte  # the invocations that store one line

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from math import prod
 
-from vkcopy.core.abi.tiles import TILED, TiledJob
+from vkcopy.core.abi.tiles import RECIPROCAL_BITS, TILED, TiledJob
 from vkcopy.core.arithmetic import ceil_div, common_alignment, round_up
 from vkcopy.planner.axes import Axis, Box, box_of, merged, parts
 from vkcopy.planner.conversion import Conversion, moving_bits, pipeline_for
@@ -79,8 +79,8 @@ def _tiled(device: Tuning, box: Box, conversion: Conversion, addresses: Sequence
         groups,
         len(outer),
         axes[0].dst if pack == 1 else to_next_tile,
-        small_reciprocal(source.chunks, 20),
-        small_reciprocal(sizes.lanes_per_row, 20),
+        small_reciprocal(source.chunks, RECIPROCAL_BITS),
+        small_reciprocal(sizes.lanes_per_row, RECIPROCAL_BITS),
         source.total,
         source.chunks,
         destination.total,
